@@ -1,0 +1,96 @@
+// Everything that is particular to the hardware, each with a portable form for older GPUs.
+// No other header names an intrinsic, so the simulated GPU replaces this one alone.
+#pragma once
+
+#define DEVICE __device__ __forceinline__
+// A function with its own register allocation: for a phase of a long kernel, or a rare path.
+#define OUTLINED __device__ __noinline__
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+namespace magma {
+
+constexpr unsigned whole_warp = ~0u;
+
+DEVICE int thread_index() { return threadIdx.x; }
+DEVICE int block_threads() { return blockDim.x; }
+DEVICE unsigned block_index() { return blockIdx.x; }
+// The shuffle tells the compiler that the value is the same in all lanes, which makes branches on it cheap.
+DEVICE int warp_index() { return __shfl_sync(whole_warp, threadIdx.x / 32, 0); }
+
+// The launch's dynamic shared memory, aligned to 16 bytes.
+DEVICE char* shared_memory() {
+  extern __shared__ __align__(16) char memory[];
+  return memory;
+}
+
+DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_warp() { __syncwarp(); }
+// A barrier for `warps` warps of the block. One such group may be waiting at a time.
+DEVICE void sync_warps(int warps) { asm volatile("bar.sync 1, %0;" ::"r"(32 * warps) : "memory"); }
+
+// All 32 lanes take part in these, and none of them orders memory. `lane` counts modulo `Lanes`, within the
+// caller's group of `Lanes` neighbours.
+template <int Lanes> DEVICE unsigned shuffle_word(unsigned x, int lane) { return __shfl_sync(whole_warp, x, lane, Lanes); }
+DEVICE unsigned shuffle_word_xor(unsigned x, int mask) { return __shfl_xor_sync(whole_warp, x, mask); }
+DEVICE bool warp_any(bool x) { return __any_sync(whole_warp, x); }
+DEVICE unsigned warp_max(unsigned x) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(whole_warp, x);
+#else
+  UNROLL for (int mask = 16; mask > 0; mask /= 2) x = max(x, shuffle_word_xor(x, mask));
+  return x;
+#endif
+}
+
+// C += A B on the FP64 tensor cores, for A of 16 x 8 and B of 8 x 8. Lane 4g + t holds
+//   c = C(g, 2t), C(g, 2t + 1), C(g + 8, 2t), C(g + 8, 2t + 1),
+//   a = A(g, t), A(g + 8, t), A(g, t + 4), A(g + 8, t + 4), and b = B(t, g), B(t + 4, g).
+DEVICE void mma(double (&c)[4], const double (&a)[4], const double (&b)[2]) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3},{%4,%5,%6,%7},{%8,%9},{%0,%1,%2,%3};"
+               : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+               : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#elif __CUDA_ARCH__ >= 800
+  UNROLL for (int i = 0; i < 4; i++) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1},{%2},{%3},{%0,%1};"
+                 : "+d"(c[i % 2 * 2]), "+d"(c[i % 2 * 2 + 1])
+                 : "d"(a[i]), "d"(b[i / 2]));
+  }
+#else
+  const int t = threadIdx.x % 4;
+  UNROLL for (int k = 0; k < 8; k++) UNROLL for (int i = 0; i < 4; i++) {
+    c[i] = fma(__shfl_sync(whole_warp, a[k / 4 * 2 + i / 2], k % 4, 4),
+               __shfl_sync(whole_warp, b[k / 4], 4 * (2 * t + i % 2) + k % 4), c[i]);
+  }
+#endif
+}
+
+// 1 / x to about 20 bits (f64) or 23 bits (f32). Subnormal arguments and results count as zero.
+DEVICE float approximate_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+DEVICE double approximate_reciprocal(double x) {
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+}
+
+// The word with the sign and the exponent, and the rest of the mantissa.
+DEVICE unsigned high_word(float x) { return __float_as_uint(x); }
+DEVICE unsigned high_word(double x) { return __double2hiint(x); }
+DEVICE unsigned low_word(float) { return 0; }
+DEVICE unsigned low_word(double x) { return __double2loint(x); }
+DEVICE void set_words(float& x, unsigned high, unsigned) { x = __uint_as_float(high); }
+DEVICE void set_words(double& x, unsigned high, unsigned low) { x = __hiloint2double(high, low); }
+
+// Starts to bring the line at `address` into L2.
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// Tells the compiler that a pointer that it cannot trace leads to device memory, not shared memory.
+template <class T> DEVICE T* in_device_memory(T* pointer) {
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
+}  // namespace magma

@@ -1,0 +1,1 @@
+//! The device code, its compiler and its cache.

@@ -1,0 +1,1 @@
+//! One generic item in, its s, d, c and z forms out.

@@ -1,0 +1,1 @@
+//! Stand-ins for the CUDA driver, NVRTC and cuBLAS, for tests without a GPU.

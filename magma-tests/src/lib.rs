@@ -1,0 +1,1 @@
+//! The tester and the test matrix.
