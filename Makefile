@@ -1,0 +1,63 @@
+# `make run` and `make test` install what they lack on Debian or Ubuntu, given Rust. The system's packages come
+# from apt, and NVIDIA's libraries from its Python wheels, which are unpacked under target/.
+
+.PHONY: run test packages
+.DEFAULT_GOAL := run
+
+# --- NVIDIA's libraries, which are loaded at run time ---
+
+# The newest CUDA release that the driver supports; empty without a driver.
+DRIVER_CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9][0-9]*\).*/\1/p')
+# CUDA 13 dropped the GPUs before compute capability 7.5.
+OLD_GPUS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^([56]\.|7\.[0-2])')
+CUDA := $(if $(filter 12,$(DRIVER_CUDA))$(OLD_GPUS),12,13)
+
+WHEEL_nvrtc-12 := nvidia-cuda-nvrtc-cu12==12.9.*
+WHEEL_nvrtc-13 := nvidia-cuda-nvrtc==13.0.*
+WHEEL_cublas-12 := nvidia-cublas-cu12==12.9.*
+WHEEL_cublas-13 := nvidia-cublas==13.0.*
+WHEELS := target/wheels
+
+CUDA_HOME ?= /usr/local/cuda
+SEARCHED := $(subst :, ,$(LD_LIBRARY_PATH)) $(wildcard $(CUDA_HOME)/lib64)
+INSTALLED := $(shell /sbin/ldconfig -p 2>/dev/null | grep -oE 'lib(nvrtc|cublas)\.so\.[0-9]+') \
+	$(notdir $(wildcard $(SEARCHED:%=%/libnvrtc.so.*) $(SEARCHED:%=%/libcublas.so.*)))
+
+# The folder for the wheel of library $(1), or nothing if the system has a release that the driver can use.
+wheel = $(if $(filter lib$(1).so.12 lib$(1).so.$(CUDA),$(INSTALLED)),,$(WHEELS)/$(1)-$(CUDA))
+NVRTC := $(call wheel,nvrtc)
+GPU_LIBRARIES := $(if $(DRIVER_CUDA),$(NVRTC) $(call wheel,cublas))
+
+SPACE := $(subst ,, )
+export LD_LIBRARY_PATH := $(subst $(SPACE),:,$(strip $(abspath $(sort $(NVRTC) $(GPU_LIBRARIES))) $(SEARCHED)))
+
+# --- Commands ---
+
+run: packages $(GPU_LIBRARIES)
+	cargo run --release -p magma-core --example solve
+
+# Kernels are compiled even without a GPU, so the tests always need NVRTC.
+test: packages $(NVRTC) $(GPU_LIBRARIES)
+	cargo test --workspace
+
+# --- Set-up ---
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT_INSTALL := $(SUDO) apt-get update && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends
+
+# The package $(1), unless the command $(2) shows that it is there.
+unless = $(shell $(2) >/dev/null 2>&1 || echo $(1))
+MISSING = $(strip $(call unless,g++,g++ --version) $(call unless,pkg-config,pkg-config --version) \
+	$(call unless,libopenblas-dev,pkg-config --exists openblas))
+
+packages:
+	$(if $(MISSING),$(APT_INSTALL) $(MISSING))
+
+# The libraries are gathered aside and then renamed, so an interrupted download does not pass for a finished one.
+$(WHEELS)/%: | packages
+	$(if $(call unless,pip,python3 -m pip --version),$(APT_INSTALL) python3-pip ca-certificates)
+	rm -rf $@.partial
+	PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
+		--no-deps --only-binary :all: --target $@.partial '$(WHEEL_$*)'
+	mv $@.partial/nvidia/*/lib $@
+	rm -rf $@.partial
