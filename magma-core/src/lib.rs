@@ -1,1 +1,43 @@
-//! Dense linear algebra on NVIDIA GPUs.
+//! Dense linear algebra on NVIDIA GPUs, for a million tiny matrices or a few large ones.
+//!
+//! ```
+//! use magma_core::{Batch, Device};
+//!
+//! let queue = Device::best()?.queue()?;
+//! // Two systems of order 2, column by column.
+//! let a = Batch::from_slice(&queue, &[1.0, 2.0, 3.0, 4.0, 2.0, 0.0, 0.0, 4.0], 2, 2, 2)?;
+//! let mut b = Batch::from_slice(&queue, &[4.0, 6.0, 2.0, 8.0], 2, 1, 2)?;
+//! let lu = a.lu(&queue)?;
+//! lu.solve(&queue, b.as_mut())?;
+//! lu.check(&queue)?;
+//! assert_eq!(b.to_vec(&queue)?, [1.0, 1.0, 1.0, 2.0]);
+//! # Ok::<(), magma_core::Error>(())
+//! ```
+//!
+//! There are two layers. [`Batch`] and [`Lu`] own their memory. The functions with LAPACK's names, such as [`getrf`],
+//! work in place on views ([`BatchRef`], [`BatchMut`]). Calls are enqueued on a [`Queue`] and return at once; only
+//! those that take or return host data wait.
+
+// Lets `#[precisions]` name this crate in the same way from inside and outside.
+extern crate self as magma_core;
+
+mod backend;
+mod blas;
+mod device;
+mod error;
+mod lu;
+mod matrix;
+pub mod plan;
+mod program;
+mod queue;
+mod scalar;
+mod schedule;
+
+pub use cudarc;
+pub use device::{Device, Gpu};
+pub use error::{Error, Result};
+pub use lu::*;
+pub use magma_kernels::Order;
+pub use matrix::{Batch, BatchMut, BatchRef, Borrowed, BorrowedMut, Buffer, Info, Layout};
+pub use queue::Queue;
+pub use scalar::{Precision, Scalar, c32, c64};

@@ -1,0 +1,173 @@
+//! What all queues of a GPU share.
+
+use std::{collections::BTreeMap, ffi::CString, sync::Arc};
+
+use cudarc::driver::{
+    CudaContext, CudaStream, DriverError, result,
+    sys::{self, CUdevice_attribute as Attribute, CUresult},
+};
+use magma_kernels::{Compiler, Kernel};
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+
+use super::queue::CudaQueue;
+use crate::{Error, Gpu, Result, error::require};
+
+/// Devices stay open, so that their kernels are loaded once in a process.
+static OPEN: Mutex<BTreeMap<usize, Arc<CudaDevice>>> = Mutex::new(BTreeMap::new());
+
+pub(crate) struct CudaDevice {
+    pub gpu: Gpu,
+    pub(super) context: Arc<CudaContext>,
+    pool: sys::CUmemoryPool,
+    compiler: Compiler,
+    functions: RwLock<FxHashMap<Kernel, sys::CUfunction>>,
+}
+
+// SAFETY: the pointers are handles of the driver, which any thread may use.
+unsafe impl Send for CudaDevice {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for CudaDevice {}
+
+fn has_driver() -> bool {
+    // SAFETY: this only tries to load the library.
+    unsafe { sys::is_culib_present() }
+}
+
+impl CudaDevice {
+    pub fn count() -> Result<usize> {
+        if !has_driver() {
+            return Ok(0);
+        }
+        match CudaContext::device_count() {
+            Ok(count) => Ok(count as usize),
+            Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => Ok(0),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub fn open(ordinal: usize) -> Result<Arc<Self>> {
+        let mut open = OPEN.lock();
+        if let Some(device) = open.get(&ordinal) {
+            return Ok(device.clone());
+        }
+        let device = Arc::new(Self::new(ordinal)?);
+        open.insert(ordinal, device.clone());
+        Ok(device)
+    }
+
+    fn new(ordinal: usize) -> Result<Self> {
+        let unavailable = |text: String| Err(Error::Unavailable(text));
+        if !has_driver() {
+            return unavailable("the NVIDIA driver (libcuda) was not found: install it, or use the host device".into());
+        }
+        let count = Self::count()?;
+        if ordinal >= count {
+            return unavailable(format!(
+                "there is no GPU {ordinal}, as the driver reports {count}: check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
+            ));
+        }
+        let context = CudaContext::new(ordinal)?;
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        if !context.has_async_alloc() {
+            return unavailable(format!("{name} has no stream-ordered memory pools: update the NVIDIA driver"));
+        }
+        let compiler = Compiler::new((major as u32, minor as u32))?;
+        let shared_bytes =
+            context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize;
+        let gpu = Gpu { name, capability: compiler.capability(), shared_bytes };
+        Ok(Self { gpu, pool: new_pool(ordinal)?, context, compiler, functions: RwLock::default() })
+    }
+
+    pub fn new_queue(self: &Arc<Self>) -> Result<CudaQueue> {
+        self.queue_on(self.context.new_stream()?)
+    }
+
+    pub fn queue_on(self: &Arc<Self>, stream: Arc<CudaStream>) -> Result<CudaQueue> {
+        require!(*stream.context() == self.context, "`stream` must be in its device's primary context");
+        require!(
+            stream.cu_stream() != self.context.per_thread_stream().cu_stream(),
+            "`stream` is the per-thread default stream, but a queue must be the same stream in every thread"
+        );
+        Ok(CudaQueue::new(self.clone(), stream))
+    }
+
+    /// Memory from the pool, for use in the order of `stream`.
+    pub(super) fn allocate(&self, bytes: usize, stream: &CudaStream) -> Result<u64> {
+        self.context.bind_to_thread()?;
+        // SAFETY: the pool is never destroyed, and the stream is in its context.
+        match unsafe { result::mem_pool::alloc_async(self.pool, bytes, stream.cu_stream()) } {
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+                Err(Error::OutOfMemory { device: self.gpu.name.clone(), bytes })
+            }
+            address => Ok(address?),
+        }
+    }
+
+    pub fn trim_memory(&self) -> Result<()> {
+        // The pool only releases what it knows that the streams have finished with.
+        self.context.synchronize()?;
+        // SAFETY: the pool is never destroyed.
+        Ok(unsafe { result::mem_pool::trim_to(self.pool, 0) }?)
+    }
+
+    /// The loaded form of each kernel. Those that are new compile in parallel.
+    pub(super) fn functions(&self, kernels: impl Iterator<Item = Kernel> + Clone) -> Result<Vec<sys::CUfunction>> {
+        let loaded = || {
+            let functions = self.functions.read();
+            kernels.clone().map(|kernel| functions.get(&kernel).copied()).collect::<Option<Vec<_>>>()
+        };
+        if let Some(functions) = loaded() {
+            return Ok(functions);
+        }
+        let mut missing = Vec::new();
+        for kernel in kernels.clone() {
+            if !missing.contains(&kernel) && !self.functions.read().contains_key(&kernel) {
+                missing.push(kernel);
+            }
+        }
+        // Threads of their own, as a call has few kernels and a caller may be inside a pool or hold its locks.
+        std::thread::scope(|scope| {
+            let compile = |kernel: Kernel| scope.spawn(move || self.compiler.image(&kernel.source()));
+            let jobs: Vec<_> = missing.iter().map(|&kernel| (kernel, compile(kernel))).collect();
+            jobs.into_iter().try_for_each(|(kernel, job)| {
+                self.load(kernel, &job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+            })
+        })?;
+        Ok(loaded().expect("kernels are never unloaded"))
+    }
+
+    fn load(&self, kernel: Kernel, image: &[u8]) -> Result<()> {
+        let mut functions = self.functions.write();
+        if functions.contains_key(&kernel) {
+            return Ok(());
+        }
+        let name = CString::new(kernel.source().name).expect("kernel names have no NUL");
+        let most_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        self.context.bind_to_thread()?;
+        // SAFETY: the image is NVRTC's own output, checksummed if it came from the cache.
+        unsafe {
+            let function = result::module::get_function(result::module::load_data(image.as_ptr().cast())?, name)?;
+            result::function::set_function_attribute(function, most_shared, self.gpu.shared_bytes as i32)?;
+            functions.insert(kernel, function);
+        }
+        Ok(())
+    }
+}
+
+/// A pool of our own that keeps what is freed: with the default threshold, an allocation after a synchronisation maps
+/// memory afresh, which costs hundreds of microseconds.
+fn new_pool(ordinal: usize) -> Result<sys::CUmemoryPool> {
+    let mut keep_all = u64::MAX;
+    // SAFETY: zeros are valid for every field but the two that are then set, and the threshold is a `u64`.
+    unsafe {
+        let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed().assume_init();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location =
+            sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: ordinal as i32 };
+        let pool = result::mem_pool::create(&properties)?;
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        result::mem_pool::set_attribute(pool, threshold, (&raw mut keep_all).cast())?;
+        Ok(pool)
+    }
+}

@@ -1,0 +1,32 @@
+//! The CUDA backend: a device with its kernels and memory pool, and queues on its streams.
+
+mod blas;
+mod device;
+mod launch;
+mod lower;
+mod queue;
+
+use cudarc::driver::{DriverError, sys::CUresult};
+pub(crate) use device::CudaDevice;
+use magma_kernels::Kernel;
+
+use crate::{Error, Gpu, Precision, backend::Op};
+
+/// The distinct kernels that `ops` run on `gpu`.
+pub(crate) fn kernels(gpu: &Gpu, precision: Precision, ops: &[Op]) -> Vec<Kernel> {
+    let mut kernels = Vec::new();
+    for kernel in ops.iter().filter_map(|op| lower::lower(gpu, precision, op).kernel()) {
+        if !kernels.contains(&kernel) {
+            kernels.push(kernel);
+        }
+    }
+    kernels
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let cause = error.error_string().map_or("no description".into(), |text| text.to_string_lossy());
+        let remedy = if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ": free some of the GPU's memory" } else { "" };
+        Self::Device(format!("the CUDA driver reports {:?} ({cause}){remedy}", error.0))
+    }
+}

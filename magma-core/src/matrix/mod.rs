@@ -1,0 +1,17 @@
+//! Memory, and the views that give it the shape of a batch of matrices.
+
+mod batch;
+mod borrowed;
+mod buffer;
+mod info;
+mod layout;
+mod typed;
+mod view;
+
+pub use batch::Batch;
+pub use borrowed::{Borrowed, BorrowedMut};
+pub use buffer::Buffer;
+pub use info::Info;
+pub use layout::Layout;
+pub use typed::{BatchMut, BatchRef};
+pub(crate) use view::View;

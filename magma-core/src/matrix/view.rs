@@ -1,0 +1,75 @@
+//! The view that algorithms and backends share, with its scalar type and lifetime erased.
+
+use std::ops::Range;
+
+use crate::{Layout, Order};
+
+/// Matrix k starts `offset` bytes past `address + k * stride`, or, if `indirect`, past the pointer stored there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct View {
+    pub address: u64,
+    /// In bytes.
+    pub stride: u64,
+    /// In bytes, and 0 unless `indirect`.
+    pub offset: u64,
+    pub indirect: bool,
+    /// Bytes per element.
+    pub size: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub count: usize,
+    /// In elements.
+    pub ld: usize,
+    pub order: Order,
+    /// Elements are conjugated as they are read. Never set on a view that is written.
+    pub conjugate: bool,
+}
+
+// The address arithmetic wraps, because the offset and stride of an empty view are not bounded by any memory.
+impl View {
+    pub fn strided(address: u64, size: usize, layout: Layout) -> Self {
+        let Layout { rows, columns, count, order, ld, stride, offset } = layout;
+        let (address, stride) = (address.wrapping_add(bytes(offset, size)), bytes(stride, size));
+        Self { address, stride, offset: 0, indirect: false, size, rows, columns, count, ld, order, conjugate: false }
+    }
+
+    pub fn pointers(array: u64, size: usize, layout: Layout) -> Self {
+        let offset = bytes(layout.offset, size);
+        Self { address: array, stride: 8, offset, indirect: true, ..Self::strided(0, size, layout) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0 || self.columns == 0 || self.count == 0
+    }
+
+    pub fn block(mut self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        debug_assert!(rows.end <= self.rows && columns.end <= self.columns);
+        let (minor, major) = self.order.minor_major(rows.start, columns.start);
+        let start = if self.indirect { &mut self.offset } else { &mut self.address };
+        *start = start.wrapping_add(bytes(minor + major * self.ld, self.size));
+        Self { rows: rows.len(), columns: columns.len(), ..self }
+    }
+
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        self.block(rows, 0..self.columns)
+    }
+
+    pub fn matrices(self, matrices: Range<usize>) -> Self {
+        debug_assert!(matrices.end <= self.count);
+        let address = self.address.wrapping_add(self.stride.wrapping_mul(matrices.start as u64));
+        Self { address, count: matrices.len(), ..self }
+    }
+
+    pub fn transpose(self) -> Self {
+        Self { rows: self.columns, columns: self.rows, order: self.order.transpose(), ..self }
+    }
+
+    /// A batch of one repeated `count` times; any other batch as it is.
+    pub fn broadcast(self, count: usize) -> Self {
+        if self.count == 1 { Self { stride: 0, count, ..self } } else { self }
+    }
+}
+
+fn bytes(elements: usize, size: usize) -> u64 {
+    elements.wrapping_mul(size) as u64
+}

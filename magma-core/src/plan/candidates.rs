@@ -1,0 +1,145 @@
+//! The plans that are worth timing.
+
+use magma_kernels::Element;
+
+use super::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape};
+use crate::Gpu;
+
+/// The register caps at which one more warp fits in each quarter of a multiprocessor.
+const REGISTER_STEPS: [u8; 10] = [32, 40, 48, 64, 72, 80, 96, 128, 168, 255];
+
+/// The least cap that holds `registers`, or else the largest.
+pub(super) fn register_cap(registers: usize) -> u8 {
+    REGISTER_STEPS.into_iter().find(|&cap| usize::from(cap) >= registers).unwrap_or(u8::MAX)
+}
+
+impl Plan {
+    /// The plans that could be the fastest for `problem`, the [heuristic](Self::heuristic) first. All of them fit.
+    pub fn candidates(problem: &Problem, gpu: Option<&Gpu>) -> Vec<Self> {
+        let mut plans = vec![Self::heuristic(problem, gpu)];
+        let leaves = gpu.into_iter().flat_map(|gpu| leaves(problem, gpu));
+        for plan in leaves.chain(compositions(problem)) {
+            if plan.fits(problem, gpu) && !plans.contains(&plan) {
+                plans.push(plan);
+            }
+        }
+        plans
+    }
+}
+
+fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
+    let element = problem.precision.element();
+    let few_rhs = problem.routine == Routine::Getrs && problem.rhs < 8;
+    let mut plans: Vec<_> = warp_shapes(problem).into_iter().map(Plan::Warp).collect();
+    if problem.m > 16 && !(few_rhs && problem.rhs == 1)
+        || problem.m > 8 && problem.routine != Routine::Getrf && !few_rhs
+    {
+        plans.extend(tile_shapes(element, problem.m, gpu).into_iter().map(Plan::Tiled));
+    }
+    if problem.m > 16 && few_rhs {
+        plans.extend(vector_shapes(element).map(Plan::Vector));
+    }
+    plans
+}
+
+/// `shape` with the registers that its data and its bookkeeping need.
+pub(super) fn with_registers(shape: WarpShape, problem: &Problem) -> WarpShape {
+    let (element, &Problem { routine, m, n, rhs, .. }) = (problem.precision.element(), problem);
+    let columns = match routine {
+        Routine::Getrs => rhs.min(4),
+        Routine::Getri => n.min(4),
+        _ => problem.warp_rhs(),
+    };
+    let bookkeeping = 24 + (shape.rows(m) + 1) * (1 + element.size() / 4);
+    WarpShape { registers: register_cap(shape.data_registers(element, m, n, columns) + bookkeeping), ..shape }
+}
+
+fn warp_shapes(problem: &Problem) -> Vec<WarpShape> {
+    let element = problem.precision.element();
+    let mut shapes = Vec::new();
+    if problem.m.max(problem.n) > WarpShape::MAX_SIDE {
+        return shapes;
+    }
+    for lanes in [1, 2, 4, 8, 16, 32] {
+        let shape = with_registers(WarpShape { lanes, warps: 4, registers: 0, staged: false }, problem);
+        if usize::from(lanes) >= 2 * problem.m || shape.rows(problem.m) > 4 || compiles_slowly(shape, problem) {
+            continue;
+        }
+        shapes.extend([shape, WarpShape { warps: 1, ..shape }]);
+        if usize::from(lanes) * element.size() >= 32 && lanes <= 8 {
+            shapes.push(WarpShape { staged: true, ..shape });
+        }
+    }
+    shapes
+}
+
+/// The elimination is unrolled, and NVRTC takes too long past this many instructions.
+fn compiles_slowly(shape: WarpShape, problem: &Problem) -> bool {
+    const MAX_INSTRUCTIONS: usize = 6000;
+    let (element, rows) = (problem.precision.element(), shape.rows(problem.m));
+    let per_entry = rows * (element.size() / 4 + if element.complex { 4 } else { 1 });
+    let entries = WarpShape::size_class(problem.m.min(problem.n)) * WarpShape::size_class(problem.n) / 2;
+    matches!(problem.routine, Routine::Getrf | Routine::Gesv) && entries * per_entry > MAX_INSTRUCTIONS
+}
+
+/// Widest first.
+pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShape> {
+    let products: &[bool] = match (gpu.has_fast_tensor_cores(), element.double) {
+        (true, true) => &[true],
+        (true, false) => &[true, false],
+        (false, _) => &[false],
+    };
+    let mut shapes = Vec::new();
+    for width in [32, 16, 8] {
+        for rows in [1, 2, 4].into_iter().filter(|&rows| rows == 1 || m > 16 * usize::from(rows)) {
+            for &tensor in products {
+                let shape = TileShape { width, rows, tensor, registers: 0 };
+                let caps: &[u8] = match shape.data_registers(element) {
+                    // Narrow strips and tall threads are for the panels that nothing else holds.
+                    _ if (width == 8 && element.size() < 16 || rows == 4) && m <= 512 => &[],
+                    0..=16 => &[64],
+                    17..=32 => &[96, 64],
+                    33..=64 => &[128, 168],
+                    65..=128 => &[255],
+                    _ => &[],
+                };
+                shapes.extend(caps.iter().map(|&registers| TileShape { registers, ..shape }));
+            }
+        }
+    }
+    shapes
+}
+
+/// Longest chunk first.
+pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShape> {
+    [32, 16, 8, 4].into_iter().filter_map(move |chunk| {
+        let shape = VectorShape { chunk, registers: 0 };
+        let data = shape.data_registers(element);
+        (16..=64).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
+    })
+}
+
+fn compositions(problem: &Problem) -> Vec<Plan> {
+    let &Problem { routine, m, n, rhs, batch, .. } = problem;
+    // Streams pay only where a few large products would leave a batched gemm's blocks uneven.
+    let thresholds: &[usize] =
+        if m >= 1024 && batch <= 256 { &[Plan::NEVER_STREAMED, 512] } else { &[Plan::NEVER_STREAMED] };
+    let mut plans = Vec::new();
+    for &streams_from in thresholds {
+        match routine {
+            Routine::Gesv | Routine::Inverse => plans.push(Plan::Composed),
+            Routine::Getrf if m >= 256 && n >= 256 => {
+                let blockings =
+                    [(64, 64), (128, 32), (128, 64), (128, 128), (256, 64), (256, 128), (256, 256), (512, 128)];
+                let shorter = blockings.into_iter().filter(|&(block, _)| block < n);
+                plans.extend(shorter.map(|(block, leaf)| Plan::Blocked { block, leaf, streams_from }));
+            }
+            Routine::Getrs | Routine::Getri if m >= 192 && (routine == Routine::Getri || rhs >= 8 || m > 1024) => {
+                let shorter = [64, 128, 256, 512].into_iter().filter(|&leaf| leaf < m);
+                plans.extend(shorter.map(|leaf| Plan::Recursive { leaf, streams_from }));
+            }
+            _ => {}
+        }
+    }
+    plans
+}

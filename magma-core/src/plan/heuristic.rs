@@ -1,0 +1,57 @@
+//! The plan for a GPU or a shape that no table covers. It follows from what fits, not from timings.
+
+use super::{
+    Plan, Problem, Routine, WarpShape,
+    candidates::{tile_shapes, vector_shapes, with_registers},
+};
+use crate::Gpu;
+
+/// Above this many rows one block per matrix leaves too few blocks on a multiprocessor, and gemm takes over.
+const TILED_ROWS: usize = 512;
+const BLOCK: usize = 128;
+/// A gemm of this side fills a GPU by itself.
+const STREAMS_FROM: usize = 1024;
+
+impl Plan {
+    /// A plan that fits `problem` on `gpu` or, without one, on the host.
+    pub fn heuristic(problem: &Problem, gpu: Option<&Gpu>) -> Self {
+        let &Problem { routine, m, n, .. } = problem;
+        match (routine, leaf(problem, gpu)) {
+            (_, Some(plan @ (Self::Lapack | Self::Warp(_) | Self::Vector(_)))) => plan,
+            (Routine::Gesv | Routine::Inverse, _) => Self::Composed,
+            (Routine::Getrf, Some(plan @ Self::Tiled(_))) if n <= BLOCK || m.max(n) <= TILED_ROWS => plan,
+            (Routine::Getrf, Some(Self::Unblocked)) => {
+                Self::Blocked { block: BLOCK, leaf: 8, streams_from: STREAMS_FROM }
+            }
+            (Routine::Getrf, _) => Self::Blocked { block: BLOCK, leaf: BLOCK / 2, streams_from: STREAMS_FROM },
+            (_, Some(plan)) if m <= TILED_ROWS / 2 => plan,
+            _ => Self::Recursive { leaf: BLOCK, streams_from: STREAMS_FROM },
+        }
+    }
+}
+
+/// A single operation that fits. There is one for every `getrf`, and for every `getrs` up to
+/// [`Plan::MAX_SOLVE_LEAF`].
+pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
+    let fits = |plan: &Plan| plan.fits(problem, gpu);
+    let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
+    let (element, &Problem { routine, m, n, rhs, .. }) = (problem.precision.element(), problem);
+    let many_rhs = routine == Routine::Getri || routine == Routine::Getrs && rhs >= 8;
+
+    // The fewest lanes that leave registers for plenty of warps: fewer lanes share each shuffle among more matrices.
+    let warp = || {
+        let shapes = [1, 2, 4, 8, 16, 32].map(|lanes| WarpShape { lanes, warps: 2, registers: 0, staged: false });
+        let roomy = |shape: &WarpShape| {
+            shape.rows(m) == 1 || shape.rows(m) <= 4 && shape.data_registers(element, m, n, 0) <= 32
+        };
+        let shape = shapes.into_iter().find(roomy).filter(|_| m.max(n) <= if many_rhs { 16 } else { 32 })?;
+        Some(Plan::Warp(with_registers(shape, problem))).filter(fits)
+    };
+    let vector = || vector_shapes(element).filter(|shape| shape.registers <= 64).map(Plan::Vector).find(fits);
+    let tiled = || {
+        let shapes = tile_shapes(element, m, gpu).into_iter().filter(|shape| shape.registers <= 168);
+        shapes.map(Plan::Tiled).find(fits)
+    };
+    let kernel = warp().or_else(|| if many_rhs { tiled().or_else(vector) } else { vector().or_else(tiled) });
+    kernel.or(Some(Plan::Unblocked).filter(fits))
+}

@@ -1,0 +1,170 @@
+//! How a call runs: which kernel, in which shape, or which blocking.
+//!
+//! A [`Plan`] changes speed, never correctness. The library, the tuner and the tests share this one description of
+//! what fits a problem ([`Plan::fits`]), what is worth timing ([`Plan::candidates`]) and what to do on a GPU that
+//! nobody has timed ([`Plan::heuristic`]). Measured choices are in a [`Table`].
+
+mod candidates;
+mod heuristic;
+mod planner;
+mod table;
+
+use std::fmt;
+
+pub use magma_kernels::{TileShape, VectorShape, WarpShape};
+pub use planner::Origin;
+pub(crate) use planner::Planner;
+use serde::{Deserialize, Serialize};
+pub use table::{Entry, Table};
+
+use crate::{Gpu, Precision, Result, backend::cuda, program::Program};
+
+/// A routine that has plans of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Routine {
+    /// [`getrf`](crate::getrf), and the panels of its blocked form.
+    Getrf,
+    /// [`getrs`](crate::getrs), and the triangular solves inside other routines.
+    Getrs,
+    /// [`getri`](crate::getri)
+    Getri,
+    /// [`gesv`](crate::gesv)
+    Gesv,
+    /// [`invert`](crate::invert)
+    Inverse,
+}
+
+impl Routine {
+    /// All of them.
+    pub const ALL: [Self; 5] = [Self::Getrf, Self::Getrs, Self::Getri, Self::Gesv, Self::Inverse];
+
+    /// Whether it takes right-hand sides.
+    pub fn has_rhs(self) -> bool {
+        matches!(self, Self::Getrs | Self::Gesv)
+    }
+}
+
+impl fmt::Display for Routine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What a plan is chosen for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Problem {
+    /// The routine.
+    pub routine: Routine,
+    /// Its precision.
+    pub precision: Precision,
+    /// Rows of A.
+    pub m: usize,
+    /// Columns of A, which only [`Routine::Getrf`] lets differ from `m`.
+    pub n: usize,
+    /// Right-hand sides per matrix, or 0 for a routine that has none.
+    pub rhs: usize,
+    /// The number of matrices.
+    pub batch: usize,
+}
+
+impl Problem {
+    /// Matrices of order `n`, with one right-hand side if the routine takes any.
+    pub fn square(routine: Routine, precision: Precision, n: usize, batch: usize) -> Self {
+        Self { routine, precision, m: n, n, rhs: routine.has_rhs().into(), batch }
+    }
+
+    /// The kernels that `gpu` would run for it in column-major order, with `plan` if that fits. Needs no GPU.
+    pub fn kernels(&self, gpu: &Gpu, plan: Plan) -> Result<Vec<magma_kernels::Kernel>> {
+        let planner = Planner::new(Some(gpu.clone())).with_plan(self.routine, plan);
+        Ok(cuda::kernels(gpu, self.precision, &Program::rehearse(&planner, self)?.ops))
+    }
+
+    /// The columns beside A that a warp must have room for. Its solves take more by the same number at a time.
+    fn warp_rhs(&self) -> usize {
+        match self.routine {
+            Routine::Getrf | Routine::Inverse => 0,
+            Routine::Getrs | Routine::Getri => 1,
+            Routine::Gesv => self.rhs,
+        }
+    }
+}
+
+/// A way to run a [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
+pub enum Plan {
+    /// On the host: `getrf`, `getrs` or `getri` by LAPACK, matrix by matrix.
+    Lapack,
+    /// Any routine in one kernel, with each matrix in the registers of part of a warp.
+    Warp(WarpShape),
+    /// One kernel on strips of columns: a block per matrix for `getrf`, or per strip of X for `getrs` and `getri`.
+    Tiled(TileShape),
+    /// `getrs` in one kernel that streams the factors once for every few right-hand sides.
+    Vector(VectorShape),
+    /// `getrf` column by column in device memory: slow, but for a panel of any height.
+    Unblocked,
+    /// `getrf` by panels.
+    Blocked {
+        /// Columns per panel.
+        block: usize,
+        /// A panel is halved until one kernel factors at most this many columns.
+        leaf: usize,
+        /// An update with the work of a cube of this side, or more, runs as one gemm per matrix over several streams.
+        streams_from: usize,
+    },
+    /// `getrs` or `getri` by halving the triangles, with gemm between the halves.
+    Recursive {
+        /// The order up to which one kernel solves.
+        leaf: usize,
+        /// As in [`Plan::Blocked`].
+        streams_from: usize,
+    },
+    /// `gesv` or the inverse as `getrf` and a solve, each with its own plan.
+    Composed,
+}
+
+impl Plan {
+    /// The value of `streams_from` that always takes the batched gemm.
+    pub const NEVER_STREAMED: usize = 1 << 30;
+    /// The most right-hand sides that a warp carries through its factorization.
+    const MAX_FUSED_RHS: usize = 8;
+    /// The largest triangle that some kernel solves on every GPU.
+    const MAX_SOLVE_LEAF: usize = 1024;
+
+    /// Whether it can run `problem`, in every layout, on `gpu` or, without one, on the host.
+    pub fn fits(&self, problem: &Problem, gpu: Option<&Gpu>) -> bool {
+        use Routine::{Gesv, Getrf, Getri, Getrs, Inverse};
+        let (&Problem { routine, m, n, .. }, element) = (problem, problem.precision.element());
+        match (*self, routine, gpu) {
+            (Self::Lapack, Getrf | Getrs | Getri, None) | (Self::Composed, Gesv | Inverse, _) => true,
+            (Self::Blocked { block, leaf, .. }, Getrf, _) => (1..=block).contains(&leaf),
+            (Self::Recursive { leaf, .. }, Getrs | Getri, _) => (1..=Self::MAX_SOLVE_LEAF).contains(&leaf),
+            (Self::Unblocked, Getrf, Some(_)) => true,
+            (Self::Warp(shape), _, Some(gpu)) => {
+                let rhs = problem.warp_rhs();
+                m > 0 && rhs <= Self::MAX_FUSED_RHS && shape.fits(element, m, n, rhs, gpu.shared_bytes)
+            }
+            (Self::Tiled(shape), Getrf, Some(gpu)) => {
+                shape.fits(element, m) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
+            }
+            (Self::Tiled(shape), Getrs | Getri, Some(gpu)) => {
+                shape.fits(element, m) && shape.solve_bytes(element, m) <= gpu.shared_bytes
+            }
+            (Self::Vector(shape), Getrs, Some(_)) => shape.fits(element, m),
+            _ => false,
+        }
+    }
+
+    /// Whether it is a single operation, and so can be a step of a plan that is not.
+    pub fn is_leaf(&self) -> bool {
+        !matches!(self, Self::Blocked { .. } | Self::Recursive { .. } | Self::Composed)
+    }
+}
+
+/// As in a table.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&table::inline(self))
+    }
+}
