@@ -1,0 +1,157 @@
+//! The paths that only the host has: each size, order and scale that leads to different code.
+
+use magma_kernels::Sweeps;
+use magma_macros::precisions;
+use num_traits::{Float, NumCast, ToPrimitive};
+
+use super::{Host, blas, lu, matrix::Matrix, openblas::SingleThreaded};
+use crate::{Error, Layout, Order, Scalar, backend::Backend, c64, matrix::View};
+
+const ORDERS: [Order; 2] = [Order::ColumnMajor, Order::RowMajor];
+
+/// One padded matrix. Its memory is leaked, so that the `Matrix` may be used freely.
+fn matrix<T: bytemuck::Pod>(rows: usize, columns: usize, order: Order, conjugate: bool) -> Matrix<T> {
+    let layout = Layout { order, ld: rows.max(columns) + 3, ..Layout::column_major(rows, columns, 1) };
+    let memory = bytemuck::zeroed_vec::<T>(layout.required_len()).leak();
+    let view = View { conjugate, ..View::strided(memory.as_mut_ptr() as u64, size_of::<T>(), layout) };
+    // SAFETY: the memory is initialised, large enough, never freed and used by one test.
+    unsafe { Matrix::of(&view, 0) }
+}
+
+fn pivots(steps: usize) -> Matrix<i32> {
+    matrix(steps, 1, Order::ColumnMajor, false)
+}
+
+fn narrow<T: Scalar>(z: c64) -> T {
+    let parts: [T::Real; 2] = [z.re, z.im].map(|part| NumCast::from(part).unwrap());
+    bytemuck::cast_slice(&parts)[0]
+}
+
+fn widen<T: Scalar>(x: T) -> c64 {
+    c64::new(x.re().to_f64().unwrap(), x.im().to_f64().unwrap())
+}
+
+/// Parts in (-1, 1) without a pattern.
+fn noise(i: usize, j: usize) -> c64 {
+    let part = |phase: f64| ((i * i * 31 + j * j * 17 + i * j * 7 + j) as f64 + phase).sin();
+    c64::new(part(1.0), part(1e3 * (i + 2 * j) as f64))
+}
+
+#[track_caller]
+fn assert_near<T: Scalar>(got: c64, wanted: c64, scale: f64) {
+    let tolerance = 30.0 * scale * T::Real::epsilon().to_f64().unwrap();
+    assert!((got - wanted).norm() <= tolerance, "{got} is not within {tolerance} of {wanted}");
+}
+
+#[precisions]
+#[test]
+fn factors_multiply_back<T: Scalar>() {
+    let _single_threaded = SingleThreaded::enter();
+    for (m, n) in [(1, 1), (1, 40), (40, 1), (7, 7), (33, 33), (150, 150), (900, 70), (70, 900)] {
+        for order in ORDERS {
+            let (a, original, pivots) = (matrix::<T>(m, n, order, false), matrix(m, n, order, false), pivots(m.min(n)));
+            a.fill(|i, j| if j == 20 || j == 25 { T::zero() } else { narrow(noise(i, j)) });
+            original.copy_from(a);
+            assert_eq!(lu::factor(a, pivots, 5), (m.min(n) > 20).then_some(25));
+            blas::swap_rows(original, pivots, 5, false);
+            for (i, j) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
+                let l = |k| if k == i { 1.0.into() } else { widen(a.get(i, k)) };
+                let product = (0..=i.min(j)).map(|k| l(k) * widen(a.get(k, j))).sum();
+                assert_near::<T>(product, widen(original.get(i, j)), m.min(n) as f64);
+            }
+        }
+    }
+}
+
+#[precisions]
+#[test]
+fn solves_hold_in_every_order<T: Scalar>() {
+    let _single_threaded = SingleThreaded::enter();
+    for (n, rhs, identity) in [(3, 2, false), (40, 9, false), (20, 400, false), (140, 3, false), (131, 131, true)] {
+        for case in 0..16 {
+            let (transposed, conjugate) = (identity || case & 4 != 0, case & 8 != 0);
+            let (a, pivots) = (matrix::<T>(n, n, ORDERS[case & 1], false), pivots(n));
+            let entry = |i, j| narrow::<T>(noise(i, j));
+            a.fill(entry);
+            assert_eq!(lu::factor(a, pivots, 0), None);
+            let factors = matrix::<T>(n, n, ORDERS[case & 1], conjugate);
+            factors.copy_from(a);
+
+            let x = matrix::<T>(n, rhs, ORDERS[case >> 1 & 1], false);
+            x.fill(entry);
+            let (triangles, sweeps) =
+                if transposed { (factors.transpose(), Sweeps::LU_TRANSPOSED) } else { (factors, Sweeps::LU) };
+            lu::substitute(triangles, Some(pivots), x, Sweeps { identity, ..sweeps });
+
+            factors.fill(entry);
+            for (i, j) in (0..n).flat_map(|i| (0..rhs).step_by(1 + rhs / 10).map(move |j| (i, j))) {
+                let product = (0..n).map(|k| widen(triangles.get(i, k)) * widen(x.get(k, j))).sum();
+                let wanted = if identity { <f64 as From<bool>>::from(i == j).into() } else { widen(entry(i, j)) };
+                assert_near::<T>(product, wanted, 4.0 * (0..n).map(|k| widen(x.get(k, j)).norm()).sum::<f64>());
+            }
+        }
+    }
+}
+
+#[precisions]
+#[test]
+fn subnormal_and_huge_pivots_divide<T: Scalar>() {
+    let smallest = T::Real::min_positive_value().to_f64().unwrap();
+    for scale in [smallest / 1024.0, 2.0 / smallest] {
+        for (n, order) in [2, 40].into_iter().flat_map(|n| ORDERS.map(|order| (n, order))) {
+            // Bidiagonal, with multipliers of 1/2. The first column is also the right-hand side.
+            let entry = |i, j| {
+                narrow(
+                    c64::new(scale, scale)
+                        * if i == j {
+                            1.0
+                        } else if i == j + 1 {
+                            0.5
+                        } else {
+                            0.0
+                        },
+                )
+            };
+            let (a, x, pivots) = (matrix::<T>(n, n, order, false), matrix(n, 9, order, false), pivots(n));
+            a.fill(entry);
+            x.fill(|i, _| entry(i, 0));
+            assert_eq!(lu::factor(a, pivots, 0), None);
+            assert_near::<T>(widen(a.get(n - 1, n - 2)), 0.5.into(), 1.0);
+            lu::substitute(a, Some(pivots), x, Sweeps::LU);
+            (0..n).for_each(|i| assert_near::<T>(widen(x.get(i, 8)), if i == 0 { 1.0 } else { 0.0 }.into(), 1.0));
+
+            let (sign, logarithm) = lu::determinant(a, pivots);
+            let unit = widen(narrow::<T>(c64::new(1.0, 1.0)));
+            assert_near::<T>(widen(sign), (unit / unit.norm()).powu(n as u32), n as f64);
+            let wanted = n as f64 * (scale.ln() + unit.norm().ln());
+            assert_near::<T>(logarithm.to_f64().unwrap().into(), wanted.into(), wanted.abs());
+        }
+    }
+}
+
+#[precisions]
+#[test]
+fn nan_reaches_the_solution<T: Scalar>() {
+    for n in [3, 40, 150] {
+        let (a, x, pivots) = (matrix::<T>(n, n, ORDERS[0], false), matrix(n, 9, ORDERS[0], false), pivots(n));
+        a.fill(|i, j| narrow(if (i, j) == (2, 1) { f64::NAN.into() } else { noise(i, j) }));
+        x.fill(|_, _| T::one());
+        assert_eq!(lu::factor(a, pivots, 0), None);
+        lu::substitute(a, Some(pivots), x, Sweeps::LU);
+        assert!((0..n).all(|j| (j + 1..=n).contains(&(pivots.read(j, 0) as usize)) && x.get(j, 0).is_nan()));
+    }
+}
+
+#[test]
+fn wild_pivots_stay_within_the_matrix() {
+    let wild = pivots(4);
+    wild.fill(|j, _| [i32::MAX, i32::MIN, 0, 11][j]);
+    assert_eq!([0, 1, 2, 3].map(|j| blas::pivot_row(wild, j, 10, 6)), [5, 1, 2, 3]);
+}
+
+#[test]
+fn a_failed_allocation_is_an_error() {
+    for bytes in [1 << 60, isize::MAX as usize] {
+        assert!(matches!(std::hint::black_box(&Host as &dyn Backend).allocate(bytes), Err(Error::OutOfMemory { .. })));
+    }
+}
