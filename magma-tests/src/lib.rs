@@ -1,1 +1,4 @@
 //! The tester and the test matrix.
+
+pub mod dense;
+pub mod residual;
