@@ -13,6 +13,8 @@ use crate::Scalar;
 
 /// The widest panel that goes to LAPACK, and so to one thread.
 const LAPACK_COLUMNS: usize = 64;
+/// The shortest panel that goes to LAPACK, whose several BLAS calls per column outweigh the work on a short one.
+const LAPACK_ROWS: usize = 256;
 /// The widest panel that goes to plain loops.
 const LOOP_COLUMNS: usize = 8;
 /// Columns of the identity that are solved together, from their first nonzero row.
@@ -37,7 +39,8 @@ pub fn factor<T: Scalar>(a: Matrix<T>, pivots: Matrix<i32>, first: usize) -> Opt
 /// LAPACK's complex reciprocal is 0 for a pivot near overflow, and OpenBLAS's pivot search is unspecified on NaN.
 fn suits_lapack<T: Scalar>(a: Matrix<T>) -> bool {
     let is_column_bounded = |column| (0..a.rows()).all(|row| is_bounded(a.read(row, column)));
-    a.is_column_major() && a.columns() <= LAPACK_COLUMNS && (0..a.columns()).all(is_column_bounded)
+    let is_tall_panel = a.rows() >= LAPACK_ROWS && a.columns() <= LAPACK_COLUMNS;
+    is_tall_panel && a.is_column_major() && (0..a.columns()).all(is_column_bounded)
 }
 
 /// The recursion of `getrf2`, in either order and with parallel updates.

@@ -2,8 +2,8 @@
 //! plans lead to.
 //!
 //! LAPACK and OpenBLAS do the arithmetic, one thread per call, and rayon spreads matrices and large blocks over the
-//! cores. Plain loops take what those libraries do badly: tiny matrices, row-major panels and extreme pivots. Nothing
-//! allocates, so an operation that has started cannot fail.
+//! cores. Plain loops take what those libraries do badly: tiny matrices, short or row-major panels and extreme pivots.
+//! No operation needs workspace, so one that has started cannot fail.
 
 mod arithmetic;
 mod batch;

@@ -98,7 +98,7 @@ fn solves_hold_in_every_order<T: Scalar>() {
 fn subnormal_and_huge_pivots_divide<T: Scalar>() {
     let smallest = T::Real::min_positive_value().to_f64().unwrap();
     for scale in [smallest / 1024.0, 2.0 / smallest] {
-        for (n, order) in [2, 40].into_iter().flat_map(|n| ORDERS.map(|order| (n, order))) {
+        for (n, order) in [2, 40, 300].into_iter().flat_map(|n| ORDERS.map(|order| (n, order))) {
             // Bidiagonal, with multipliers of 1/2. The first column is also the right-hand side.
             let entry = |i, j| {
                 narrow(
@@ -132,7 +132,7 @@ fn subnormal_and_huge_pivots_divide<T: Scalar>() {
 #[precisions]
 #[test]
 fn nan_reaches_the_solution<T: Scalar>() {
-    for n in [3, 40, 150] {
+    for n in [3, 40, 300] {
         let (a, x, pivots) = (matrix::<T>(n, n, ORDERS[0], false), matrix(n, 9, ORDERS[0], false), pivots(n));
         a.fill(|i, j| narrow(if (i, j) == (2, 1) { f64::NAN.into() } else { noise(i, j) }));
         x.fill(|_, _| T::one());
