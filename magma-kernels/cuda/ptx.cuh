@@ -84,13 +84,30 @@ DEVICE unsigned low_word(double x) { return __double2loint(x); }
 DEVICE void set_words(float& x, unsigned high, unsigned) { x = __uint_as_float(high); }
 DEVICE void set_words(double& x, unsigned high, unsigned low) { x = __hiloint2double(high, low); }
 
+// Starts to copy 4, 8 or 16 aligned bytes from device memory to shared memory, without a stop in registers.
+template <int Bytes> DEVICE void copy_async(void* shared, const void* global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
+               "l"(global), "n"(Bytes)
+               : "memory");
+#else
+  struct alignas(Bytes) Words { unsigned at[Bytes / 4]; };
+  *static_cast<Words*>(shared) = *static_cast<const Words*>(global);
+#endif
+}
+// Waits for this thread's copies. Other threads see them after a barrier.
+DEVICE void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 // Starts to bring the line at `address` into L2.
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Tells the compiler that a pointer that it cannot trace leads to device memory, not shared memory.
 template <class T> DEVICE T* in_device_memory(T* pointer) {
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
+  return static_cast<T*>(__cvta_global_to_generic(reinterpret_cast<unsigned long long>(pointer)));
 }
 
 }  // namespace magma

@@ -109,8 +109,9 @@ impl Compiler {
 
 fn options(target: Target, source: &Source) -> Vec<String> {
     // Kernels write `fma` where they mean it, so rounding does not depend on the optimiser.
-    let always = [format!("--gpu-architecture={target}"), "--std=c++17".into(), "--fmad=false".into()];
-    always.into_iter().chain(source.registers.map(|count| format!("--maxrregcount={count}"))).collect()
+    let always = ["--std=c++17", "--fmad=false", "--device-as-default-execution-space"].map(String::from);
+    let registers = source.registers.map(|count| format!("--maxrregcount={count}"));
+    [format!("--gpu-architecture={target}")].into_iter().chain(always).chain(registers).collect()
 }
 
 /// Only the headers that the source includes count, so editing one kernel keeps the others cached.

@@ -20,8 +20,8 @@ pub enum Pivoting {
     After,
 }
 
-/// A solve with the lower triangle of a matrix, then one with its upper triangle. A triangle that is not named is
-/// never read.
+/// A solve with the lower triangle of a matrix, then one with its upper triangle. A triangle that is not named has
+/// no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sweeps {
     /// The forward sweep, if there is one.

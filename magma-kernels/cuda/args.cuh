@@ -1,0 +1,118 @@
+// The kernels' arguments, as in `src/args.rs`, and the way from them to an entry of a matrix.
+#pragma once
+#include "ptx.cuh"
+
+namespace magma {
+
+enum class Order { ColumnMajor, RowMajor };
+
+template <class T, Order O> struct Matrix {
+  T* start;
+  int ld;
+
+  DEVICE T& operator()(int row, int column) const {
+    return O == Order::ColumnMajor ? start[row + (long long)column * ld] : start[(long long)row * ld + column];
+  }
+  // The part from `column` on.
+  DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), ld}; }
+};
+
+// Matrix k starts `offset` bytes past `address + k * stride` or, if `indirect`, past the pointer stored there.
+struct Matrices {
+  unsigned long long address, stride, offset;
+  int ld, indirect;
+
+  // An optional argument that is left out has address 0.
+  DEVICE bool is_given() const { return address != 0; }
+
+  template <class T> DEVICE T* start(long long k) const {
+    unsigned long long place = address + k * stride;
+    if (indirect) place = *in_device_memory(reinterpret_cast<const unsigned long long*>(place)) + offset;
+    return in_device_memory(reinterpret_cast<T*>(place));
+  }
+  template <class T, Order O> DEVICE Matrix<T, O> at(long long k) const { return {start<T>(k), ld}; }
+};
+
+// `count` matrices of m x n: the shape of the operand that a kernel writes.
+struct Shape {
+  long long count;
+  int m, n;
+};
+
+struct FactorArgs {
+  Shape shape;
+  Matrices source, factors, pivots, info;
+  Matrices x;  // right-hand sides, for the kernels that solve too
+  int first;   // where this panel starts on the diagonal of the whole matrix
+
+  // LAPACK counts pivots and `info` from 1, in the whole matrix. `failed` is this panel's `info`.
+  DEVICE int pivot_number(int row) const { return first + row + 1; }
+  DEVICE void report(long long k, int failed) const {
+    int& status = *info.start<int>(k);
+    if (first == 0) status = failed;
+    else if (failed && status == 0) status = first + failed;
+  }
+};
+
+struct InvertArgs {
+  Shape shape;
+  Matrices source, inverse, info;
+  Matrices signs, logarithms;  // optional
+};
+
+struct SolveArgs {
+  Shape shape;  // of x
+  Matrices triangles, pivots, x;
+};
+
+struct SwapArgs {
+  Shape shape;
+  Matrices a, pivots;
+  int steps;  // the number of pivots
+  int first;  // as in FactorArgs
+  int reverse;
+  int block_columns;
+};
+
+struct ProductArgs {
+  Shape shape;
+  Matrices a, b, c;
+  int k;
+};
+
+struct ElementwiseArgs {
+  Shape shape;
+  Matrices from, to;
+  int team;  // threads per patch, a power of two
+  int patch_rows, patch_columns;
+};
+
+struct ScanArgs {
+  Shape shape;
+  Matrices factors, pivots;
+  Matrices info, signs, logarithms;  // optional
+};
+
+DEVICE constexpr int divide_up(int x, int by) { return (x + by - 1) / by; }
+DEVICE constexpr int round_up(int x, int to) { return divide_up(x, to) * to; }
+DEVICE constexpr int power_of_two_above(int x) {
+  int power = 1;
+  while (power < x) power *= 2;
+  return power;
+}
+
+DEVICE int lane_index() { return thread_index() % 32u; }
+
+// Job `index` of a launch that has `parts` jobs for each matrix.
+struct Job {
+  long long matrix;
+  int part;
+
+  DEVICE Job(long long index, int parts) : matrix(index), part(0) {
+    if (parts == 1) return;  // spares the 64-bit division
+    matrix = (unsigned long long)index / unsigned(parts);
+    part = int(index - matrix * parts);
+  }
+};
+
+}  // namespace magma

@@ -1,0 +1,98 @@
+// A warp's tile of a matrix in registers, from which it subtracts products of rank 8.
+#pragma once
+#include "args.cuh"
+#include "scalar.cuh"
+
+namespace magma {
+
+// The layout of `mma`, for the tile and for the left factor alike: in each group of eight rows, and each eight columns,
+// a lane has a pair of neighbours in one row.
+template <class T> struct Fragment {
+  // Which lanes have which row is free to choose. These choices avoid bank conflicts in a `Strip`.
+  DEVICE static int row() {
+    const int g = lane_index() / 4;
+    return sizeof(T) == 4 ? g % 4 * 2 + g / 4 : sizeof(T) == 8 ? g % 2 * 4 + g / 2 : g;
+  }
+  DEVICE static int column() { return lane_index() % 4 * 2; }
+};
+
+template <bool First, class A, class B> struct Either { using Type = A; };
+template <class A, class B> struct Either<false, A, B> { using Type = B; };
+
+// 8 * `Groups` rows of `Width` columns. With `Tensor`, sums are in double precision whatever T is.
+template <class T, int Groups, int Width, bool Tensor> class Accumulator {
+  using Part = typename Either<Tensor, double, Real<T>>::Type;
+  static constexpr int parts = is_complex<T> ? 2 : 1, blocks = Width / 8;
+  Part sums[parts][Groups / 2][blocks][4];
+
+  DEVICE static Part part(T x, int p) {
+    if constexpr (is_complex<T>) return p == 0 ? x.re : x.im;
+    else return x;
+  }
+  DEVICE T get(int group, int block, int i) const {
+    const auto sum = [&](int p) { return Real<T>(sums[p][group / 2][block][group % 2 * 2 + i]); };
+    if constexpr (is_complex<T>) return {sum(0), sum(1)};
+    else return sum(0);
+  }
+  DEVICE void set(int group, int block, int i, T x) {
+    UNROLL for (int p = 0; p < parts; p++) sums[p][group / 2][block][group % 2 * 2 + i] = part(x, p);
+  }
+
+  // `mma` numbers a lane's two inner indices t and t + 4. Here they stand for 2t and 2t + 1, in both factors.
+  template <class Right> DEVICE void subtract_on_tensor_cores(const Pair<T> (&left)[Groups], Right right, int begin, int end) {
+    T b[blocks][2];
+    UNROLL for (int n = 0; n < blocks; n++) UNROLL for (int i = 0; i < 2; i++) {
+      b[n][i] = right.row(Fragment<T>::column() + i)[8 * n + lane_index() / 4];
+    }
+    UNROLL for (int g = 0; g < Groups; g += 2) {
+      if (g + 2 <= begin || g >= end) continue;
+      UNROLL for (int p = 0; p < parts; p++) {
+        const double a[4] = {part(left[g].at[0], p), part(left[g + 1].at[0], p), part(left[g].at[1], p), part(left[g + 1].at[1], p)};
+        UNROLL for (int q = 0; q < parts; q++) UNROLL for (int n = 0; n < blocks; n++) {
+          const auto factor = [&](int i) { return p == 1 && q == 1 ? part(b[n][i], q) : -part(b[n][i], q); };
+          mma(sums[p ^ q][g / 2][n], a, {factor(0), factor(1)});
+        }
+      }
+    }
+  }
+
+  template <class Right> DEVICE void subtract_by_fma(const Pair<T> (&left)[Groups], Right right) {
+    UNROLL for (int k = 0; k < 8; k++) {
+      T a[Groups];
+      UNROLL for (int g = 0; g < Groups; g++) a[g] = shuffle<4>(left[g].at[k % 2], k / 2);
+      UNROLL for (int n = 0; n < blocks; n++) {
+        const Pair<T> b = Pair<T>::in(right.row(k) + 8 * n + Fragment<T>::column());
+        UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int i = 0; i < 2; i++) set(g, n, i, subtract_product(get(g, n, i), a[g], b.at[i]));
+      }
+    }
+  }
+
+ public:
+  // `rows` is a `Strip` from the tile's first entry.
+  template <class Rows> DEVICE void load(Rows rows) {
+    UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int n = 0; n < blocks; n++) {
+      const Pair<T> pair = Pair<T>::in(rows.row(8 * g + Fragment<T>::row()) + 8 * n + Fragment<T>::column());
+      UNROLL for (int i = 0; i < 2; i++) set(g, n, i, pair.at[i]);
+    }
+  }
+
+  // Stores this lane's row of each group that is `wanted(group)`.
+  template <class Rows, class Wanted> DEVICE void store(Rows rows, Wanted wanted) const {
+    UNROLL for (int g = 0; g < Groups; g++) {
+      if (!wanted(g)) continue;
+      UNROLL for (int n = 0; n < blocks; n++) {
+        Pair<T>::in(rows.row(8 * g + Fragment<T>::row()) + 8 * n + Fragment<T>::column()) = {{get(g, n, 0), get(g, n, 1)}};
+      }
+    }
+  }
+
+  // Subtracts `left`, eight columns in fragments, times `right`, eight rows of a `Strip`. Only the groups from `begin`
+  // to `end` are sure to be updated.
+  template <class Right> DEVICE void subtract(const Pair<T> (&left)[Groups], Right right, int begin = 0, int end = Groups) {
+    if (begin >= min(end, Groups)) return;
+    if constexpr (Tensor) subtract_on_tensor_cores(left, right, begin, end);
+    else subtract_by_fma(left, right);
+  }
+};
+
+}  // namespace magma

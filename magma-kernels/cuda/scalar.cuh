@@ -1,0 +1,160 @@
+// Real and complex arithmetic under one set of names.
+#pragma once
+#include "ptx.cuh"
+
+namespace magma {
+
+// Without `Aligned` it is only aligned like its parts, as complex numbers are in Rust and C.
+template <class R, bool Aligned> struct alignas(Aligned ? 2 * sizeof(R) : sizeof(R)) Complex { R re, im; };
+
+template <class T> struct Parts { using Real = T; };
+template <class R, bool Aligned> struct Parts<Complex<R, Aligned>> { using Real = R; };
+template <class T> using Real = typename Parts<T>::Real;
+template <class T> constexpr bool is_complex = sizeof(T) != sizeof(Real<T>);
+template <class T> constexpr bool is_double = sizeof(Real<T>) == 8;
+
+template <class T> DEVICE T from_real(Real<T> x) {
+  if constexpr (is_complex<T>) return {x, 0};
+  else return x;
+}
+
+template <class T> DEVICE T not_a_number() {
+  Real<T> x;
+  set_words(x, 0x7ff80000, 0);
+  if constexpr (is_complex<T>) return {x, x};
+  else return x;
+}
+
+template <class T> DEVICE bool is_zero(T x) {
+  if constexpr (is_complex<T>) return x.re == 0 && x.im == 0;
+  else return x == 0;
+}
+
+template <class T> DEVICE T negate(T x) {
+  if constexpr (is_complex<T>) return {-x.re, -x.im};
+  else return -x;
+}
+
+template <bool Conjugate, class T> DEVICE T conjugate_if(T x) {
+  if constexpr (Conjugate && is_complex<T>) x.im = -x.im;
+  return x;
+}
+
+template <class T> DEVICE T scale(T x, Real<T> by) {
+  if constexpr (is_complex<T>) return {x.re * by, x.im * by};
+  else return x * by;
+}
+
+template <class T> DEVICE T multiply(T a, T b) {
+  if constexpr (is_complex<T>) return {fma(a.re, b.re, -(a.im * b.im)), fma(a.re, b.im, a.im * b.re)};
+  else return a * b;
+}
+
+// c - a b
+template <class T> DEVICE T subtract_product(T c, T a, T b) {
+  if constexpr (is_complex<T>) return {fma(a.im, b.im, fma(-a.re, b.re, c.re)), fma(-a.im, b.re, fma(-a.re, b.im, c.im))};
+  else return fma(-a, b, c);
+}
+
+template <class T> DEVICE void subtract_product_if(bool condition, T& c, T a, T b) {
+  if (condition) c = subtract_product(c, a, b);
+}
+
+// Both values are evaluated. A choice between array elements could otherwise become a choice between their addresses,
+// which would move the array out of registers.
+template <class T> DEVICE T choose(bool first, T a, T b) {
+  if constexpr (is_complex<T>) return {first ? a.re : b.re, first ? a.im : b.im};
+  else return first ? a : b;
+}
+
+// The value of `lane`, within this thread's group of `Lanes` lanes.
+template <int Lanes> DEVICE int shuffle(int x, int lane) { return Lanes == 1 ? x : shuffle_word<Lanes>(x, lane); }
+template <int Lanes, class T> DEVICE T shuffle(T x, int lane) {
+  if constexpr (Lanes == 1) return x;
+  else if constexpr (is_complex<T>) return {shuffle<Lanes>(x.re, lane), shuffle<Lanes>(x.im, lane)};
+  else {
+    const unsigned high = shuffle_word<Lanes>(high_word(x), lane);
+    set_words(x, high, is_double<T> ? shuffle_word<Lanes>(low_word(x), lane) : 0);
+    return x;
+  }
+}
+
+// The largest value in this thread's group of `Lanes` lanes.
+template <int Lanes> DEVICE unsigned group_max(unsigned x) {
+  if constexpr (Lanes == 32) return warp_max(x);
+  else UNROLL for (int mask = Lanes / 2; mask > 0; mask /= 2) x = max(x, shuffle_word_xor(x, mask));
+  return x;
+}
+
+// The power of two that brings the larger part of x into [1/2, 1), or as near as a normal number can.
+template <class T> struct Normaliser {
+  static constexpr int shift = is_double<T> ? 20 : 23, bias = is_double<T> ? 1023 : 127;
+  int field;  // the exponent field of the power, in place
+
+  DEVICE explicit Normaliser(T x) {
+    constexpr unsigned mask = (2 * bias + 1) << shift;
+    int largest;
+    if constexpr (is_complex<T>) largest = max(high_word(x.re) & mask, high_word(x.im) & mask);
+    else largest = high_word(x) & mask;
+    field = max(((2 * bias - 1) << shift) - largest, 1 << shift);
+  }
+  DEVICE int exponent() const { return (field >> shift) - bias; }
+  DEVICE Real<T> power() const {
+    Real<T> x;
+    set_words(x, field, 0);
+    return x;
+  }
+};
+
+// 1 / x for x far from both ends of the range, or 0, or infinite. Newton's method makes it as good as a division.
+template <class R> DEVICE R reciprocal(R x) {
+  const R estimate = approximate_reciprocal(x), error = fma(-x, estimate, R(1));
+  R r = fma(estimate, is_double<R> ? fma(error, error, error) : error, estimate);
+  if constexpr (is_double<R>) r = fma(r, fma(-x, r, R(1)), r);
+  return error == error ? r : estimate;
+}
+
+// Divides by multiplying, without a branch. Divisor and dividend are first scaled by the same power of two, which is
+// exact, so a subnormal or huge divisor needs no special path and a complex one cannot overflow when it is squared.
+template <class T> struct Divisor {
+  T inverse;
+  Real<T> power;
+
+  Divisor() = default;
+  DEVICE explicit Divisor(T x) : power(Normaliser<T>(x).power()) {
+    x = scale(x, power);
+    if constexpr (is_complex<T>) inverse = scale(conjugate_if<true>(x), reciprocal(fma(x.re, x.re, x.im * x.im)));
+    else inverse = reciprocal(x);
+  }
+  DEVICE T divide(T x) const { return multiply(scale(x, power), inverse); }
+};
+
+// `N` neighbours that move in one instruction where the hardware has one that wide.
+template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Vector {
+  static constexpr int size = N;
+  T at[N];
+
+  DEVICE static Vector& in(T* memory) { return *reinterpret_cast<Vector*>(memory); }
+  DEVICE static const Vector& in(const T* memory) { return *reinterpret_cast<const Vector*>(memory); }
+};
+template <class T> using Pair = Vector<T, 2>;
+template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
+
+// Copies `N` entries between registers and 16-byte aligned memory, from the pack that holds entry `first` on.
+template <class T, int N> DEVICE void read_packs(T (&to)[N], const T* from, int first = 0) {
+  UNROLL for (int c = 0; c < N; c += Pack<T>::size) {
+    if (c + Pack<T>::size <= first) continue;
+    const Pack<T> pack = Pack<T>::in(from + c);
+    UNROLL for (int i = 0; i < pack.size; i++) to[c + i] = pack.at[i];
+  }
+}
+template <class T, int N> DEVICE void write_packs(T* to, const T (&from)[N], int first = 0) {
+  UNROLL for (int c = 0; c < N; c += Pack<T>::size) {
+    if (c + Pack<T>::size <= first) continue;
+    Pack<T> pack;
+    UNROLL for (int i = 0; i < pack.size; i++) pack.at[i] = from[c + i];
+    Pack<T>::in(to + c) = pack;
+  }
+}
+
+}  // namespace magma

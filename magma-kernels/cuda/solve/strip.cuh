@@ -1,0 +1,84 @@
+// Substitution for many right-hand sides: a block for each strip of X. The blocks of a matrix run side by side and
+// share it through L2.
+#pragma once
+#include "block/substitute.cuh"
+#include "pivot.cuh"
+
+namespace magma {
+
+// The `left` of `substitute` for a square matrix. `Mirrored`, rows and columns count down from `mirror`.
+template <class T, Order O, bool Conjugate, bool Mirrored> struct Triangle {
+  Matrix<T, O> a;
+  int n, mirror;
+
+  DEVICE int locate(int index) const { return Mirrored ? mirror - index : index; }
+
+  DEVICE Pair<T> pair(int row, int step) const {
+    Pair<T> pair;
+    UNROLL for (int i = 0; i < 2; i++) {
+      const int column = locate(8 * step + Fragment<T>::column() + i);
+      pair.at[i] = row < n && column < n ? conjugate_if<Conjugate>(a(row, column)) : T{};
+    }
+    return pair;
+  }
+
+  DEVICE Pair<T> diagonal(int row, int step) const {
+    if (locate(row) < n) return pair(locate(row), step);
+    return {{from_real<T>(row % 8 == Fragment<T>::column()), from_real<T>(row % 8 == Fragment<T>::column() + 1)}};
+  }
+};
+
+template <class T, class Shape, class S, Order OrderA, Order OrderX> struct StripSolve {
+  using Args = SolveArgs;
+  static constexpr int Width = Shape::width;
+
+  DEVICE static DiagonalBlock<T>& diagonal_block() { return *reinterpret_cast<DiagonalBlock<T>*>(shared_memory()); }
+  DEVICE static Strip<T, Width> strip() { return {reinterpret_cast<T*>(shared_memory() + DiagonalBlock<T>::bytes)}; }
+
+  DEVICE static void run(const Args& args, long long block) {
+    const int n = args.shape.m, height = Shape::block_height(), top = warp_index() * Shape::height;
+    const Job job(block, divide_up(args.shape.n, Width));
+    const int first_column = job.part * Width;
+    const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
+    const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(first_column);
+    const Slab<T, Shape, OrderX> slab{top, 0, n, args.shape.n - first_column};
+    const auto in_memory = [&](int row) { return row_of(b, row); };
+
+    // Where the swaps take each row.
+    int* const swaps = reinterpret_cast<int*>(strip().row(height));
+    int* const destinations = swaps + height;
+    if constexpr (S::pivots) {
+      for (int row = thread_index(); row < n; row += block_threads()) swaps[row] = read_pivot(args.pivots.start<int>(job.matrix), row, n);
+      sync_block();
+      for (int row = thread_index(); row < height; row += block_threads()) destinations[row < n ? source_row(swaps, n, row) : row] = row;
+      if constexpr (S::pivots_before) sync_block();
+    }
+
+    if constexpr (S::identity) {
+      UNROLL for (int r = 0; r < Shape::rows; r++) {
+        const int row = top + 32 * r + lane_index();
+        const T zeros[Width] = {};
+        write_packs(strip().row(row), zeros);
+        if (unsigned(row - first_column) < Width) strip().row(row)[row - first_column] = from_real<T>(1);
+      }
+    } else {
+      slab.load(in_memory, [&](int row) { return strip().row(S::pivots_before ? destinations[row] : row); });
+    }
+    sync_block();
+
+    // Above its diagonal, the identity stays zero in the forward sweep.
+    if constexpr (S::lower != Diagonal::NoSweep) sweep<S::lower, false>(a, n, S::identity ? first_column / 8 : 0, divide_up(n, 8));
+    if constexpr (S::upper != Diagonal::NoSweep) sweep<S::upper, true>(a, n, height / 8 - divide_up(n, 8), height / 8);
+    slab.store([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); }, in_memory);
+  }
+
+  template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first, int last) {
+    const int mirror = Shape::block_height() - 1;
+    const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
+    const Triangle<T, OrderA, S::conjugate, Mirrored> left{{in_device_memory(a.start), a.ld}, n, mirror};
+    substitute<Shape, D>(x, diagonal_block(), left, first, last, last);
+    sync_block();
+  }
+};
+
+}  // namespace magma

@@ -1,0 +1,75 @@
+// Substitution for a few right-hand sides, which is bound by reading the matrix once. A block per job and a thread per
+// row; the matrix goes straight to registers, `Chunk` columns at a time.
+#pragma once
+#include "block/team.cuh"
+#include "pivot.cuh"
+#include "solve/sweeps.cuh"
+
+namespace magma {
+
+template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> struct VectorSolve {
+  using Args = SolveArgs;
+
+  DEVICE static void run(const Args& args, long long block) {
+    const int n = args.shape.m, row = thread_index();
+    const Job job(block, divide_up(args.shape.n, Rhs));
+    const int columns = args.shape.n - job.part * Rhs;
+    const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
+    const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(job.part * Rhs);
+    int* const swaps = reinterpret_cast<int*>(known(Rhs));
+
+    T x[Rhs];
+    UNROLL for (int c = 0; c < Rhs; c++) x[c] = row < n && c < columns ? b(row, c) : T{};
+    int source = row;
+    if constexpr (S::pivots) {
+      if (row < n) swaps[row] = read_pivot(args.pivots.start<int>(job.matrix), row, n);
+      if constexpr (S::pivots_before) UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = x[c];
+      sync_block();
+      if (row < n) source = source_row(swaps, n, row);
+      if constexpr (S::pivots_before) UNROLL for (int c = 0; c < Rhs; c++) x[c] = known(c)[source];
+    }
+    sweep<S::lower, true>(a, x, n);
+    sweep<S::upper, false>(a, x, n);
+    UNROLL for (int c = 0; c < Rhs; c++) {
+      if (row < n && c < columns) b(S::pivots_after ? source : row, c) = x[c];
+    }
+  }
+
+  // The solved entries of right-hand side c, for the warps that come later.
+  DEVICE static T* known(int c) { return reinterpret_cast<T*>(shared_memory()) + c * block_threads(); }
+
+  // A warp follows the chunks up to those of its own rows, which it solves and publishes.
+  template <Diagonal D, bool Forward> DEVICE static void sweep(Matrix<T, OrderA> a, T (&x)[Rhs], int n) {
+    if constexpr (D == Diagonal::NoSweep) return;
+    const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
+    const auto entry = [&](int column) { return conjugate_if<S::conjugate>(a(row, column)); };
+    const auto needs = [&](int column) { return Forward ? column < row && row < n : column > row && column < n; };
+    const Divisor<T> divisor(D == Diagonal::Stored && row < n ? entry(row) : from_real<T>(1));
+    const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
+    sync_block();
+
+    const int last = (n - 1) / Chunk * Chunk;
+    ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; start += Forward ? Chunk : -Chunk) {
+      T entries[Chunk];
+      UNROLL for (int j = 0; j < Chunk; j++) entries[j] = needs(start + j) ? entry(start + j) : T{};
+      const int owner = start / 32, waiting = Forward ? warps - owner : owner + 1;
+      if (owner == warp) {
+        UNROLL for (int step = 0; step < Chunk; step++) {
+          const int j = Forward ? step : Chunk - 1 - step;
+          UNROLL for (int c = 0; c < Rhs; c++) subtract_product_if(needs(start + j), x[c], entries[j], shuffle<32>(solved(c), start + j));
+        }
+        if (unsigned(row - start) < Chunk) UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = choose(row < n, solved(c), T{});
+        meet(waiting);
+      } else {
+        meet(waiting);
+        UNROLL for (int c = 0; c < Rhs; c++) UNROLL for (int j = 0; j < Chunk; j += Pack<T>::size) {
+          const Pack<T> pack = Pack<T>::in(known(c) + start + j);
+          UNROLL for (int i = 0; i < pack.size; i++) x[c] = subtract_product(x[c], entries[j + i], pack.at[i]);
+        }
+      }
+    }
+    UNROLL for (int c = 0; c < Rhs; c++) x[c] = solved(c);
+  }
+};
+
+}  // namespace magma

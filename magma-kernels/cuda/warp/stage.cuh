@@ -1,0 +1,86 @@
+// The way between device memory and the lanes of a `WarpTile`. Where lanes would reach their rows in pieces of less
+// than a sector, the whole warp copies each matrix in memory order, through a stage in shared memory.
+#pragma once
+#include "warp/tile.cuh"
+
+namespace magma {
+
+// For matrices of up to N columns. Unless `Exact`, their size is only known at run time, and each group may have its
+// own number of columns.
+template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool StagedStore> class Stage {
+  static constexpr int M = Tile::max_m;
+  // Odd pitches keep the transposing copy, and the groups of a warp, in different banks.
+  static constexpr int ld = O == Order::RowMajor ? M | 1 : M;
+  static constexpr int pitch = (divide_up(ld * N, Tile::lanes) | 1) * Tile::lanes;
+
+  T* all;
+  Matrix<T, O> matrix;
+  int m, n;
+
+  DEVICE T& staged(int group, int row, int column) const { return all[group * pitch + column * ld + row]; }
+  DEVICE T& staged(int row, int column) const { return staged(lane_index() / Tile::lanes, row, column); }
+
+  // Calls `copy(entry in device memory, entry on the stage)` for the matrices of all groups that take part.
+  template <class Copy> DEVICE void for_each_entry(bool takes_part, Copy copy) const {
+    constexpr int team = M * N >= 32 ? 32 : power_of_two_above(M * N) < Tile::lanes ? Tile::lanes : power_of_two_above(M * N);
+    constexpr unsigned minor = O == Order::ColumnMajor ? M : N;
+    const unsigned long long address = takes_part ? reinterpret_cast<unsigned long long>(matrix.start) : 0;
+    UNROLL for (int first = 0; first < Tile::groups; first += 32 / team) {
+      const int group = first + lane_index() / team;
+      const auto of_group = [&](unsigned x) { return team == Tile::lanes ? x : shuffle_word<32>(x, group * Tile::lanes); };
+      const unsigned long long high = of_group(address >> 32), start = high << 32 | of_group(address);
+      const int columns = Exact || N == 1 ? N : of_group(n);
+      const Matrix<T, O> theirs{in_device_memory(reinterpret_cast<T*>(start)), matrix.ld};
+      UNROLL for (int base = 0; base < M * N; base += team) {
+        const unsigned at = base + lane_index() % team;
+        const int row = O == Order::ColumnMajor ? at % minor : at / minor;
+        const int column = O == Order::ColumnMajor ? at / minor : at % minor;
+        const bool inside = (base + team <= M * N || at < M * N) && (Tile::exact || row < m) && (Exact || column < columns);
+        if (start != 0 && inside) copy(theirs(row, column), staged(group, row, column));
+      }
+    }
+  }
+
+ public:
+  static constexpr int bytes = N > 0 && (StagedLoad || StagedStore) ? round_up(Tile::groups * pitch * sizeof(T), 16) : 0;
+
+  DEVICE Stage(char* memory, Matrix<T, O> matrix, int m, int n) : all(reinterpret_cast<T*>(memory)), matrix(matrix), m(m), n(n) {}
+
+  // Reading is `fetch`, `wait` and `get`.
+  DEVICE void fetch() const {
+    if constexpr (StagedLoad) {
+      for_each_entry(true, [](const T& from, T& to) {
+        UNROLL for (unsigned part = 0; part < sizeof(T); part += alignof(T)) {
+          copy_async<alignof(T)>(reinterpret_cast<char*>(&to) + part, reinterpret_cast<const char*>(&from) + part);
+        }
+      });
+    }
+  }
+  DEVICE void wait() const {
+    if constexpr (StagedLoad) wait_for_copies(), sync_warp();
+  }
+  // Zero for a row that does not `exist` and past the last column.
+  DEVICE T get(int row, int column, bool exists) const {
+    if (!exists || (!Exact && column >= n)) return T{};
+    return StagedLoad ? staged(row, column) : matrix(row, column);
+  }
+
+  // Writing is `put` and `flush`, after a `sync_warp` if the lanes have read from here.
+  DEVICE void put(int row, int column, bool exists, T value) const {
+    if (!exists || (!Exact && column >= n)) return;
+    if constexpr (StagedStore) staged(row, column) = value;
+    else matrix(row, column) = value;
+  }
+  DEVICE void flush(bool is_real) const {
+    if constexpr (StagedStore) {
+      sync_warp();
+      for_each_entry(is_real, [](T& to, const T& from) { to = from; });
+    }
+  }
+};
+
+// The stage of A, as the tile says, and that of right-hand sides, whose few columns always take the staged way.
+template <class T, class Tile, Order O> using MatrixStage = Stage<T, Tile, Tile::max_n, O, Tile::exact, Tile::staged_load, Tile::staged_store>;
+template <class T, class Tile, int N, Order O, bool Exact> using RhsStage = Stage<T, Tile, N, O, Exact, true, true>;
+
+}  // namespace magma
