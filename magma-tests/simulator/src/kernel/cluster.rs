@@ -1,0 +1,337 @@
+//! Chooses which thread of a cluster runs next. A launch without clusters has clusters of one block.
+//!
+//! A thread runs until it has to wait. The next is a random lane of the same warp, and only when that warp is stuck
+//! does a random other one take over, so each warp gets as far ahead as the barriers let it.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+
+use rand::rngs::SmallRng;
+use rand::{Rng, RngCore};
+
+use super::abi::{self, Barrier, Call, Place, Slot};
+use super::access::{Guard, verb};
+use super::fiber::{self, Context};
+use super::function::Shape;
+use super::races::Races;
+use crate::error::{Error, error};
+use crate::machine::{Memory, POISON};
+use crate::settings::{SETTINGS, WARP};
+
+/// A static, because collectives are told apart by the address of their name.
+static SYNC_WARP: [u8; 10] = *b"sync_warp\0";
+
+/// An error, and the return addresses in the kernel that have a part in it.
+pub struct Fault {
+    pub error: Error,
+    pub callers: Vec<usize>,
+}
+
+pub struct Switch {
+    pub from: *mut Context,
+    pub to: Context,
+}
+
+/// `None` lets the running thread go on.
+type Next = Result<Option<Switch>, Box<Fault>>;
+
+struct Fiber {
+    context: Context,
+    place: Place,
+    /// The name of what it last waited in, and the caller of that. `None` once it has returned.
+    waits_in: Option<(*const c_char, usize)>,
+    copies: Vec<AsyncCopy>,
+}
+
+/// Data on its way to shared memory.
+struct AsyncCopy {
+    target: usize,
+    bytes: usize,
+    data: [u8; 16],
+}
+
+#[derive(Clone, Default)]
+struct Warp {
+    /// A bit for each lane that can run.
+    ready: u32,
+    /// A bit for each lane that waits in a collective.
+    met: u32,
+    /// Two sets take turns, because fast lanes give to the next collective while slow ones still read the last.
+    slots: [[Slot; WARP]; 2],
+    turn: usize,
+}
+
+/// The state of a barrier wider than a warp.
+#[derive(Clone, Default)]
+struct Gate {
+    expected: usize,
+    fibers: Vec<usize>,
+}
+
+/// Fiber `32 w + l` is lane `l` of the cluster's warp `w`. A block's last warp may have lanes that never run.
+pub struct Cluster<'a> {
+    pub call: Call<'a>,
+    pub guard: Guard<'a>,
+    shape: Shape,
+    random: &'a mut SmallRng,
+    races: Option<Races>,
+    fibers: Vec<Fiber>,
+    warps: Vec<Warp>,
+    /// For each block `sync_block` and `sync_warps`, and last `sync_cluster`.
+    gates: Vec<Gate>,
+    /// The threads of each block that have not returned.
+    alive: Vec<usize>,
+    current: usize,
+    host: Context,
+    fault: Option<Fault>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(call: Call<'a>, shape: Shape, device: usize, memory: &'a Memory, random: &'a mut SmallRng) -> Self {
+        let warps = shape.cluster_blocks * shape.block_threads.div_ceil(WARP);
+        Self {
+            call,
+            guard: Guard::new(device, memory, call.entry.image_start..call.entry.image_end, shape),
+            shape,
+            random,
+            races: SETTINGS.checks_races.then(|| Races::new(warps, shape.cluster_blocks, shape.shared_bytes)),
+            fibers: Vec::new(),
+            warps: vec![Warp::default(); warps],
+            gates: vec![Gate::default(); 2 * shape.cluster_blocks + 1],
+            alive: vec![0; shape.cluster_blocks],
+            current: 0,
+            host: Context::default(),
+            fault: None,
+        }
+    }
+
+    /// Runs the clusters that begin at these blocks, one after the other.
+    pub fn run(mut self, first_blocks: &[usize]) -> Result<(), Fault> {
+        let stacks = fiber::stacks(self.warps.len() * WARP);
+        for &first_block in first_blocks {
+            self.reset(first_block, &stacks);
+            abi::enter(&mut self);
+            self.fault.take().map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    fn reset(&mut self, first_block: usize, stacks: &[usize]) {
+        let block_threads = self.shape.block_threads;
+        let block_fibers = block_threads.next_multiple_of(WARP);
+        self.fibers.clear();
+        for (index, &stack) in stacks.iter().enumerate() {
+            let (rank, thread) = (index / block_fibers, index % block_fibers);
+            let place = Place {
+                thread: thread as u32,
+                block_threads: block_threads as u32,
+                block: (first_block + rank) as u32,
+                cluster_rank: rank as u32,
+                shared_memory: self.guard.shared_memory(rank),
+            };
+            // SAFETY: one cluster runs at a time, and the fibers of the last one are gone.
+            let context = unsafe { Context::new(stack, abi::thread_main) };
+            self.fibers.push(Fiber { context, place, waits_in: None, copies: Vec::new() });
+            self.warps[index / WARP].ready |= u32::from(thread < block_threads) << (index % WARP);
+        }
+        self.alive.fill(block_threads);
+        self.guard.poison_shared_memory();
+        self.races.iter_mut().for_each(Races::restart);
+    }
+
+    pub fn start(&mut self) -> Option<Switch> {
+        let warp = self.random.random_range(0..self.warps.len());
+        self.current = self.take_lane(warp);
+        Some(Switch { from: &raw mut self.host, to: self.fibers[self.current].context })
+    }
+
+    pub fn abort(&mut self, fault: Fault) -> Option<Switch> {
+        self.fault = Some(fault);
+        Some(self.return_to_host())
+    }
+
+    fn return_to_host(&mut self) -> Switch {
+        Switch { from: &raw mut self.fibers[self.current].context, to: self.host }
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.fibers[self.current].place
+    }
+
+    pub fn exit(&mut self) -> Next {
+        let fiber = &mut self.fibers[self.current];
+        fiber.waits_in = None;
+        self.alive[fiber.place.cluster_rank as usize] -= 1;
+        self.pass_on()
+    }
+
+    /// Stores the running lane's part of a collective, and returns where all 32 parts will be.
+    #[inline(always)]
+    pub fn give(&mut self, slot: &Slot) -> *const [Slot; WARP] {
+        let warp = &mut self.warps[self.current / WARP];
+        warp.slots[warp.turn][self.current % WARP] = *slot;
+        &raw const warp.slots[warp.turn]
+    }
+
+    /// Waits for the whole warp to reach the collective `name`.
+    #[inline(always)]
+    pub fn meet_warp(&mut self, name: *const c_char, caller: usize) -> Next {
+        self.fibers[self.current].waits_in = Some((name, caller));
+        let index = self.current / WARP;
+        let warp = &mut self.warps[index];
+        warp.met |= 1 << (self.current % WARP);
+        // The linker merges equal names. Lanes in different collectives stay where they are, which is a deadlock.
+        let is_here = |lane: &Fiber| lane.waits_in.is_some_and(|(other, _)| other == name);
+        if warp.met == u32::MAX && self.fibers[index * WARP..][..WARP].iter().all(is_here) {
+            (warp.ready, warp.met, warp.turn) = (u32::MAX, 0, 1 - warp.turn);
+            if name == SYNC_WARP.as_ptr().cast() {
+                self.races.iter_mut().for_each(|races| races.order(&[index]));
+            }
+        }
+        self.pass_on()
+    }
+
+    pub fn sync(&mut self, barrier: Barrier, warps: usize, caller: usize) -> Next {
+        let Shape { block_threads, cluster_blocks, .. } = self.shape;
+        let rank = self.place().cluster_rank as usize;
+        let (name, gate, expected) = match barrier {
+            Barrier::Warp => return self.meet_warp(SYNC_WARP.as_ptr().cast(), caller),
+            Barrier::Warps => (c"sync_warps", 2 * rank + 1, warps * WARP),
+            Barrier::Block => (c"sync_block", 2 * rank, block_threads),
+            Barrier::Cluster => (c"sync_cluster", 2 * cluster_blocks, cluster_blocks * block_threads),
+        };
+        self.fibers[self.current].waits_in = Some((name.as_ptr(), caller));
+        let gate = &mut self.gates[gate];
+        if !gate.fibers.is_empty() && gate.expected != expected {
+            let others = gate.expected / WARP;
+            let error = error!(CUDA_ERROR_LAUNCH_FAILED, "sync_warps({warps}) meets a mismatched sync_warps({others})");
+            return Err(self.blame(error, caller));
+        }
+        gate.expected = expected;
+        gate.fibers.push(self.current);
+        if gate.fibers.len() < expected {
+            return self.pass_on();
+        }
+        let mut released = Vec::new();
+        for fiber in gate.fibers.drain(..) {
+            self.warps[fiber / WARP].ready |= 1 << (fiber % WARP);
+            if fiber.is_multiple_of(WARP) {
+                released.push(fiber / WARP);
+            }
+        }
+        self.races.iter_mut().for_each(|races| races.order(&released));
+        self.pass_to_any_warp()
+    }
+
+    #[inline(always)]
+    fn pass_on(&mut self) -> Next {
+        let warp = self.current / WARP;
+        if self.warps[warp].ready == 0 { self.pass_to_any_warp() } else { Ok(self.pass_to(warp)) }
+    }
+
+    fn pass_to_any_warp(&mut self) -> Next {
+        let ready = || (0..self.warps.len()).filter(|&warp| self.warps[warp].ready != 0);
+        match ready().nth(self.random.next_u32() as usize % ready().count().max(1)) {
+            Some(warp) => Ok(self.pass_to(warp)),
+            None if self.alive.iter().all(|&threads| threads == 0) => Ok(Some(self.return_to_host())),
+            None => Err(self.deadlock()),
+        }
+    }
+
+    #[inline(always)]
+    fn pass_to(&mut self, warp: usize) -> Option<Switch> {
+        let next = self.take_lane(warp);
+        let previous = std::mem::replace(&mut self.current, next);
+        let to = self.fibers[next].context;
+        (next != previous).then(|| Switch { from: &raw mut self.fibers[previous].context, to })
+    }
+
+    #[inline(always)]
+    fn take_lane(&mut self, warp: usize) -> usize {
+        let ready = &mut self.warps[warp].ready;
+        let start = self.random.next_u32() % u32::BITS;
+        let lane = (start + ready.rotate_right(start).trailing_zeros()) % u32::BITS;
+        *ready &= !(1 << lane);
+        warp * WARP + lane as usize
+    }
+
+    #[inline(always)]
+    pub fn access(&mut self, address: usize, bytes: usize, writes: bool, caller: usize) -> Result<(), Box<Fault>> {
+        let checked = self.guard.check(address, bytes, writes).map_err(|error| self.blame(error, caller))?;
+        let Some(shared) = checked else { return Ok(()) };
+        if self.alive[shared.rank] == 0 {
+            let error = error!(CUDA_ERROR_ILLEGAL_ADDRESS, "it uses the shared memory of a block that has exited");
+            return Err(self.blame(error, caller));
+        }
+        let offset = shared.offset;
+        match self.races.as_mut().and_then(|races| races.touch(self.current, shared, bytes, writes, caller)) {
+            None => Ok(()),
+            Some(earlier) => Err(self.race(offset, writes, earlier.fiber as usize, [caller, earlier.caller])),
+        }
+    }
+
+    pub fn start_copy(&mut self, target: usize, source: usize, bytes: usize, caller: usize) -> Result<(), Box<Fault>> {
+        if !self.guard.is_shared(target) || self.guard.is_shared(source) {
+            let error = error!(CUDA_ERROR_ILLEGAL_ADDRESS, "copy_async must go from device memory to shared memory");
+            return Err(self.blame(error, caller));
+        }
+        self.access(source, bytes, false, caller)?;
+        self.access(target, bytes, true, caller)?;
+        let mut data = [0; 16];
+        // SAFETY: both sides were just checked.
+        unsafe {
+            data[..bytes].copy_from_slice(std::slice::from_raw_parts(source as *const u8, bytes));
+            (target as *mut u8).write_bytes(POISON, bytes);
+        }
+        self.fibers[self.current].copies.push(AsyncCopy { target, bytes, data });
+        Ok(())
+    }
+
+    pub fn finish_copies(&mut self, caller: usize) -> Result<(), Box<Fault>> {
+        // Newest first, since nothing orders two copies to one place.
+        while let Some(AsyncCopy { target, bytes, data }) = self.fibers[self.current].copies.pop() {
+            self.access(target, bytes, true, caller)?;
+            // SAFETY: the target was just checked.
+            unsafe { (target as *mut u8).copy_from(data.as_ptr(), bytes) };
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn race(&self, offset: usize, writes: bool, other: usize, callers: [usize; 2]) -> Box<Fault> {
+        let Place { thread, block, .. } = self.fibers[other].place;
+        let error = error!(
+            CUDA_ERROR_LAUNCH_FAILED,
+            "{} at offset {offset} of shared memory races with {} by thread {thread} of block {block}",
+            verb(writes),
+            verb(!writes)
+        );
+        let mut fault = self.blame(error, callers[0]);
+        fault.callers.push(callers[1]);
+        fault
+    }
+
+    #[cold]
+    pub fn blame(&self, Error { code, reason }: Error, caller: usize) -> Box<Fault> {
+        let Place { thread, block, .. } = self.place();
+        let error = Error { code, reason: format!("thread {thread} of block {block}: {reason}") };
+        Box::new(Fault { error, callers: vec![caller] })
+    }
+
+    #[cold]
+    fn deadlock(&self) -> Box<Fault> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for fiber in self.fibers.iter().filter(|fiber| fiber.place.thread < fiber.place.block_threads) {
+            groups.entry(fiber.waits_in).or_default().push(fiber.place);
+        }
+        let describe = |(waits_in, places): (&Option<(*const c_char, usize)>, &Vec<Place>)| {
+            // SAFETY: the names are string literals, here or in the loaded kernel.
+            let name = waits_in.map(|(name, _)| unsafe { CStr::from_ptr(name) }.to_string_lossy());
+            let state = name.map_or("have returned".to_owned(), |name| format!("wait in {name}"));
+            format!("{} threads {state}, first thread {} of block {}", places.len(), places[0].thread, places[0].block)
+        };
+        let states: Vec<_> = groups.iter().map(describe).collect();
+        let error = error!(CUDA_ERROR_LAUNCH_FAILED, "deadlock: {}", states.join("; "));
+        Box::new(Fault { error, callers: groups.keys().flatten().map(|(_, caller)| *caller).collect() })
+    }
+}

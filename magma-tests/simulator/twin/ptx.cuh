@@ -1,0 +1,125 @@
+// The twin of magma-kernels/cuda/ptx.cuh, which says what each function does. A new warp collective is a `gather`
+// followed by arithmetic on the 32 slots; it needs no change to the Rust side.
+#pragma once
+
+#define DEVICE inline
+#define OUTLINED __attribute__((noinline))
+#define UNROLL
+#define ROLLED
+
+// A thread never moves, so the compiler may reuse these answers.
+#define PLACE UNCHECKED __attribute__((const)) inline
+#define SIMULATED UNCHECKED inline
+
+namespace simulator {
+
+PLACE int lane() { return simulator_host->place()->thread % 32; }
+
+SIMULATED const Slot* gather_words(const char* name, unsigned word, void* caller) {
+  const Slot slot{word};
+  return simulator_host->gather(name, &slot, caller);
+}
+
+template <class To, class From> inline To bits_as(From x) { return __builtin_bit_cast(To, x); }
+
+template <class T> inline T flushed(T x, T smallest_normal) { return fabs(x) < smallest_normal ? x * 0 : x; }
+
+}  // namespace simulator
+
+namespace magma {
+
+constexpr unsigned whole_warp = ~0u;
+
+PLACE int thread_index() { return simulator::simulator_host->place()->thread; }
+PLACE int block_threads() { return simulator::simulator_host->place()->block_threads; }
+PLACE unsigned block_index() { return simulator::simulator_host->place()->block; }
+PLACE int cluster_rank() { return simulator::simulator_host->place()->cluster_rank; }
+PLACE char* shared_memory() { return simulator::simulator_host->place()->shared_memory; }
+
+SIMULATED void sync_warp() { simulator::simulator_host->sync(simulator::Barrier::warp, 0, CALLER); }
+SIMULATED void sync_warps(int warps) { simulator::simulator_host->sync(simulator::Barrier::warps, warps, CALLER); }
+SIMULATED void sync_block() { simulator::simulator_host->sync(simulator::Barrier::block, 0, CALLER); }
+SIMULATED void sync_cluster() { simulator::simulator_host->sync(simulator::Barrier::cluster, 0, CALLER); }
+
+// The same place in the shared memory of the cluster's block `rank`.
+template <class T> SIMULATED T* in_block(T* address, int rank) {
+  return static_cast<T*>(simulator::simulator_host->map_shared(address, rank, CALLER));
+}
+
+// The real one is a shuffle, so it too needs the whole warp.
+SIMULATED int warp_index() { return simulator::gather_words("warp_index", thread_index() / 32, CALLER)[0].word; }
+
+template <int Lanes> SIMULATED unsigned shuffle_word(unsigned x, int lane) {
+  static_assert(Lanes > 0 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0);
+  return simulator::gather_words("shuffle_word", x, CALLER)[(simulator::lane() & -Lanes) + (lane & (Lanes - 1))].word;
+}
+
+SIMULATED unsigned shuffle_word_xor(unsigned x, int mask) {
+  return simulator::gather_words("shuffle_word_xor", x, CALLER)[(simulator::lane() ^ mask) & 31].word;
+}
+
+SIMULATED bool warp_any(bool x) {
+  const auto* lanes = simulator::gather_words("warp_any", x, CALLER);
+  for (int i = 0; i < 32; i++) x |= lanes[i].word;
+  return x;
+}
+
+SIMULATED unsigned warp_max(unsigned x) {
+  const auto* lanes = simulator::gather_words("warp_max", x, CALLER);
+  for (int i = 0; i < 32; i++) x = x < lanes[i].word ? lanes[i].word : x;
+  return x;
+}
+
+SIMULATED void mma(double (&c)[4], const double (&a)[4], const double (&b)[2]) {
+  const simulator::Slot slot{.numbers = {a[0], a[1], a[2], a[3], b[0], b[1]}};
+  const auto* lanes = simulator::simulator_host->gather("mma", &slot, CALLER);
+  const int g = simulator::lane() / 4, t = simulator::lane() % 4;
+  for (int i = 0; i < 4; i++) {
+    const auto *row = lanes + 4 * g, *column = lanes + 4 * (2 * t + i % 2);
+    for (int k = 0; k < 8; k++) {
+      c[i] = __builtin_fma(row[k % 4].numbers[k / 4 * 2 + i / 2], column[k % 4].numbers[4 + k / 4], c[i]);
+    }
+  }
+}
+
+DEVICE unsigned high_word(float x) { return simulator::bits_as<unsigned>(x); }
+DEVICE unsigned high_word(double x) { return simulator::bits_as<unsigned long long>(x) >> 32; }
+DEVICE unsigned low_word(float) { return 0; }
+DEVICE unsigned low_word(double x) { return simulator::bits_as<unsigned long long>(x); }
+DEVICE void set_words(float& x, unsigned high, unsigned) { x = simulator::bits_as<float>(high); }
+DEVICE void set_words(double& x, unsigned high, unsigned low) {
+  x = simulator::bits_as<double>(static_cast<unsigned long long>(high) << 32 | low);
+}
+
+// Rounded toward zero, so it is up to one unit in the last place off, as PTX allows.
+DEVICE float approximate_reciprocal(float x) {
+  const double exact = 1.0 / simulator::flushed(x, __FLT_MIN__);
+  double truncated;
+  set_words(truncated, high_word(exact), low_word(exact) & 0xe0000000);
+  return simulator::flushed<double>(truncated, __FLT_MIN__);
+}
+
+// PTX defines this one on the high words of the argument and the result.
+DEVICE double approximate_reciprocal(double x) {
+  if (x != x) return x;
+  set_words(x, high_word(x), 0);
+  set_words(x, high_word(1 / simulator::flushed(x, __DBL_MIN__)), 0);
+  return simulator::flushed(x, __DBL_MIN__);
+}
+
+// The target holds NaN from the start of a copy until the wait.
+template <int Bytes> SIMULATED void copy_async(void* shared, const void* global) {
+  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
+  simulator::simulator_host->copy_async(shared, global, Bytes, CALLER);
+}
+SIMULATED void wait_for_copies() { simulator::simulator_host->wait_for_copies(CALLER); }
+
+// A prefetch never faults.
+DEVICE void prefetch(const void*) {}
+
+template <class T> DEVICE T* in_device_memory(T* pointer) { return pointer; }
+
+}  // namespace magma
+
+#undef PLACE
+#undef SIMULATED
