@@ -6,21 +6,33 @@ namespace magma {
 
 enum class Order { ColumnMajor, RowMajor };
 
+template <class T> DEVICE T* add_bytes(T* pointer, long long bytes) {
+  return reinterpret_cast<T*>(reinterpret_cast<char*>(pointer) + bytes);
+}
+
 template <class T, Order O> struct Matrix {
   T* start;
-  int ld;
+  long long pitch;  // the leading dimension, in bytes
 
-  DEVICE T& operator()(int row, int column) const {
-    return O == Order::ColumnMajor ? start[row + (long long)column * ld] : start[(long long)row * ld + column];
+  // In bytes.
+  DEVICE long long row_stride() const { return O == Order::ColumnMajor ? sizeof(T) : pitch; }
+  DEVICE long long column_stride() const { return O == Order::ColumnMajor ? pitch : sizeof(T); }
+  DEVICE T& operator()(unsigned row, unsigned column) const {
+    return *add_bytes(add_bytes(start, row * row_stride()), column * column_stride());
   }
   // The part from `column` on.
-  DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), ld}; }
+  DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), pitch}; }
+  // Whether each column, or each row in row-major order, is aligned to 16 bytes.
+  DEVICE bool has_aligned_lines() const { return (reinterpret_cast<unsigned long long>(start) | pitch) % 16 == 0; }
+  // For an outlined function, which cannot see where its arguments come from.
+  DEVICE Matrix traced() const { return {in_device_memory(start), pitch}; }
 };
 
 // Matrix k starts `offset` bytes past `address + k * stride` or, if `indirect`, past the pointer stored there.
 struct Matrices {
   unsigned long long address, stride, offset;
-  int ld, indirect;
+  long long pitch;
+  int indirect;
 
   // An optional argument that is left out has address 0.
   DEVICE bool is_given() const { return address != 0; }
@@ -30,7 +42,7 @@ struct Matrices {
     if (indirect) place = *in_device_memory(reinterpret_cast<const unsigned long long*>(place)) + offset;
     return in_device_memory(reinterpret_cast<T*>(place));
   }
-  template <class T, Order O> DEVICE Matrix<T, O> at(long long k) const { return {start<T>(k), ld}; }
+  template <class T, Order O> DEVICE Matrix<T, O> at(long long k) const { return {start<T>(k), pitch}; }
 };
 
 // `count` matrices of m x n: the shape of the operand that a kernel writes.

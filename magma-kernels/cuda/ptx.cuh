@@ -84,6 +84,10 @@ DEVICE unsigned low_word(double x) { return __double2loint(x); }
 DEVICE void set_words(float& x, unsigned high, unsigned) { x = __uint_as_float(high); }
 DEVICE void set_words(double& x, unsigned high, unsigned low) { x = __hiloint2double(high, low); }
 
+// Makes the compiler compute `x` here, and not later.
+DEVICE void pin(float& x) { asm volatile("" : "+f"(x)); }
+DEVICE void pin(double& x) { asm volatile("" : "+d"(x)); }
+
 // Starts to copy 4, 8 or 16 aligned bytes from device memory to shared memory, without a stop in registers.
 template <int Bytes> DEVICE void copy_async(void* shared, const void* global) {
 #if __CUDA_ARCH__ >= 800

@@ -129,6 +129,13 @@ template <class T> struct Divisor {
   DEVICE T divide(T x) const { return multiply(scale(x, power), inverse); }
 };
 
+// Keeps the compiler from moving the work on `divisor` into the branch that uses it, where nothing would hide it.
+template <class T> DEVICE Divisor<T> computed_here(Divisor<T> divisor) {
+  if constexpr (is_complex<T>) pin(divisor.inverse.re), pin(divisor.inverse.im);
+  else pin(divisor.inverse);
+  return divisor;
+}
+
 // `N` neighbours that move in one instruction where the hardware has one that wide.
 template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Vector {
   static constexpr int size = N;

@@ -7,7 +7,7 @@ pub struct Matrices {
     pub address: u64,
     pub stride: u64,
     pub offset: u64,
-    pub ld: i32,
+    pub pitch: i64,
     pub indirect: i32,
 }
 

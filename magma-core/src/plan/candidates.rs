@@ -62,7 +62,10 @@ fn warp_shapes(problem: &Problem) -> Vec<WarpShape> {
     }
     for lanes in [1, 2, 4, 8, 16, 32] {
         let shape = with_registers(WarpShape { lanes, warps: 4, registers: 0, staged: false }, problem);
-        if usize::from(lanes) >= 2 * problem.m || shape.rows(problem.m) > 4 || compiles_slowly(shape, problem) {
+        if usize::from(lanes) >= 2 * problem.m
+            || shape.rows(problem.m) > 4 && problem.m > 8
+            || compiles_slowly(shape, problem)
+        {
             continue;
         }
         shapes.extend([shape, WarpShape { warps: 1, ..shape }]);

@@ -24,31 +24,30 @@ template <class T, int Width, int Direction = 1> struct Strip {
   DEVICE Strip from(int i, int column = 0) const { return {row(i) + column}; }
 };
 
-// The entries of a row in device memory.
-template <class T> struct Run {
+// The entries of a row in device memory. If `Packed`, they are contiguous and aligned to 16 bytes.
+template <class T, bool Packed> struct Run {
   T* start;
-  int stride;
-  bool is_packed;  // contiguous, and aligned to 16 bytes
+  long long stride;  // in bytes
+
+  DEVICE T* at(int column) const { return Packed ? start + column : add_bytes(start, column * stride); }
+  DEVICE Run from(int column) const { return {at(column), stride}; }
 
   // Entries from `columns` on read as zero, and are not written.
-  template <class V> DEVICE V read(int column, int columns) const {
-    if (V::size > 1 && is_packed && column + V::size <= columns) return V::in(start + column);
+  template <class V> DEVICE V read(int column = 0, int columns = V::size) const {
+    if (Packed && column + V::size <= columns) return V::in(at(column));
     V vector;
-    UNROLL for (int i = 0; i < V::size; i++) vector.at[i] = column + i < columns ? start[(long long)(column + i) * stride] : T{};
+    UNROLL for (int i = 0; i < V::size; i++) vector.at[i] = column + i < columns ? *at(column + i) : T{};
     return vector;
   }
   template <class V> DEVICE void write(int column, int columns, V vector) const {
-    if (V::size > 1 && is_packed && column + V::size <= columns) V::in(start + column) = vector;
-    else UNROLL for (int i = 0; i < V::size; i++) if (column + i < columns) start[(long long)(column + i) * stride] = vector.at[i];
+    if (Packed && column + V::size <= columns) V::in(at(column)) = vector;
+    else UNROLL for (int i = 0; i < V::size; i++) if (column + i < columns) *at(column + i) = vector.at[i];
   }
 };
 
-template <class T, Order O> DEVICE bool has_aligned_lines(Matrix<T, O> a) {
-  return (reinterpret_cast<unsigned long long>(a.start) | a.ld * sizeof(T)) % 16 == 0;
-}
-
-template <class T, Order O> DEVICE Run<T> row_of(Matrix<T, O> a, int row) {
-  return {&a(row, 0), O == Order::RowMajor ? 1 : a.ld, O == Order::RowMajor && has_aligned_lines(a)};
+// `Aligned` promises `a.has_aligned_lines()`.
+template <bool Aligned = false, class T, Order O> DEVICE Run<T, Aligned && O == Order::RowMajor> row_of(Matrix<T, O> a, int row) {
+  return {&a(row, 0), a.column_stride()};
 }
 
 // A warp's rows of a strip. Its lanes go along whichever way is contiguous in device memory.
@@ -62,28 +61,47 @@ template <class T, class Shape, Order O> struct Slab {
     return top + (O == Order::ColumnMajor ? i / packs_per_row * 32 + lane_index() : i * 32 / packs_per_row + lane_index() / packs_per_row);
   }
   DEVICE int column(int i) const { return (O == Order::ColumnMajor ? i : lane_index()) % packs_per_row * Pack<T>::size; }
-  DEVICE bool takes_part(int i) const { return row(i) >= begin && row(i) < end; }
 
   // `from(row)` is a `Run` and `to(row)` a row of a strip. All the warp's rows are written, the others with zeros.
   template <class From, class To> DEVICE void load(From from, To to) const {
     Pack<T> loaded[packs] = {};
-    T* places[packs];
-    UNROLL for (int i = 0; i < packs; i++) {
-      if (takes_part(i)) loaded[i] = from(row(i)).template read<Pack<T>>(column(i), columns);
-    }
-    UNROLL for (int i = 0; i < packs; i++) places[i] = to(row(i)) + column(i);
-    UNROLL for (int i = 0; i < packs; i++) Pack<T>::in(places[i]) = loaded[i];
+    T* places[packs / same_row];
+    UNROLL for (int i = 0; i < packs; i += same_row) places[i / same_row] = to(row(i));
+    for_each_row([&](int i, int columns) {
+      const auto run = from(row(i));
+      UNROLL for (int j = i; j < i + same_row; j++) loaded[j] = run.template read<Pack<T>>(column(j), columns);
+    });
+    UNROLL for (int i = 0; i < packs; i++) Pack<T>::in(places[i / same_row] + column(i)) = loaded[i];
   }
 
   // `from(row)` is a row of a strip and `to(row)` a `Run`.
   template <class From, class To> DEVICE void store(From from, To to) const {
-    if (top + Shape::height <= begin || top >= end) return;
-    constexpr int same_row = O == Order::ColumnMajor ? packs_per_row : 1;
-    UNROLL for (int i = 0; i < packs; i += same_row) {
-      if (!takes_part(i)) continue;
+    for_each_row([&](int i, int columns) {
       const T* const source = from(row(i));
-      const Run<T> run = to(row(i));
+      const auto run = to(row(i));
       UNROLL for (int j = i; j < i + same_row; j++) run.write(column(j), columns, Pack<T>::in(source + column(j)));
+    });
+  }
+
+  // Starts to bring the slab of `a` into L2.
+  DEVICE void prefetch(Matrix<T, O> a) const {
+    constexpr unsigned per_request = 64 / sizeof(T), minor = O == Order::ColumnMajor ? Shape::height : Shape::width;
+    UNROLL for (int base = 0; base < Shape::height * Shape::width; base += 32 * per_request) {
+      const unsigned at = base + lane_index() * per_request;
+      const int row = O == Order::ColumnMajor ? at % minor : at / minor, column = O == Order::ColumnMajor ? at / minor : at % minor;
+      if (top + row < end && column < min(columns, Shape::width)) magma::prefetch(&a(top + row, column));
+    }
+  }
+
+ private:
+  static constexpr int same_row = O == Order::ColumnMajor ? packs_per_row : 1;
+
+  // Calls `visit(first pack, columns)` for this lane's share of each row that takes part. A whole slab needs no guards.
+  template <class Visit> DEVICE void for_each_row(Visit visit) const {
+    if (top >= begin && top + Shape::height <= end && columns >= Shape::width) {
+      UNROLL for (int i = 0; i < packs; i += same_row) visit(i, Shape::width);
+    } else if (top + Shape::height > begin && top < end) {
+      UNROLL for (int i = 0; i < packs; i += same_row) if (row(i) >= begin && row(i) < end) visit(i, columns);
     }
   }
 };

@@ -46,25 +46,28 @@ template <class T> struct alignas(16) DiagonalBlock {
 // Solves for the groups of rows from `first` to `last` of the strip `x`, and updates the groups from there to `end`.
 // Every warp of the block calls it, once it can see its own rows, and can see them again after a `sync_warp`.
 //
-// The lower trapezoid comes from device memory straight into fragments:
-//   left.locate(row)           whatever `left` needs to find a row again
-//   left.pair(located, step)   the lane's fragment of that row in the eight columns of `step`; zero outside the matrix
-//   left.diagonal(row, step)   the same in the block on the diagonal, where padding has ones
+// The lower trapezoid comes from device memory straight into fragments, through `left`:
+//   left.seek(row, step)    goes to the first step, where `row` is this lane's row in the warp's first group
+//   left.advance(row, step) goes on to the next
+//   left.read(group, pair)  overwrites the entries of the lane's fragment that lie inside the matrix
 template <class Shape, Diagonal D, class T, int Direction, class Left>
-DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, const Left& left, int first, int last, int end) {
+DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
   constexpr int G = Shape::groups;
   const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
+  const int row = 8 * top + Fragment<T>::row();
   if (first >= stop) return;
 
-  int rows[G];
-  UNROLL for (int g = 0; g < G; g++) rows[g] = left.locate(8 * (top + g) + Fragment<T>::row());
-  Pair<T> below[G], diagonal = {};
+  Pair<T> below[G] = {}, diagonal;
   const auto fetch_diagonal = [&](int step) {
-    if (step >= top && step < stop) diagonal = left.diagonal(8 * step + Fragment<T>::row(), step);
+    if (step < top) return;
+    // Past the matrix, the diagonal is padded with ones.
+    UNROLL for (int i = 0; i < 2; i++) diagonal.at[i] = from_real<T>(D == Diagonal::Stored && row % 8 == Fragment<T>::column() + i);
+    UNROLL for (int g = 0; g < G; g++) if (top + g == step) left.read(g, diagonal);
   };
   const auto fetch_below = [&](int step) {
-    UNROLL for (int g = 0; g < G; g++) below[g] = top + g > step ? left.pair(rows[g], step) : Pair<T>{};
+    UNROLL for (int g = 0; g < G; g++) if (top + g > step) left.read(g, below[g]);
   };
+  left.seek(row, first);
   fetch_diagonal(first);
   fetch_below(first);
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
@@ -76,8 +79,8 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
       tile.store(x.from(8 * top), [&](int g) { return top + g == step; });
       block.template solve<D, Shape::width>(diagonal, x.from(8 * step));
     }
-    fetch_diagonal(step + 1);
     meet(warps - step / G);
+    if (step + 1 < stop) left.advance(row, step + 1), fetch_diagonal(step + 1);
     tile.subtract(below, x.from(8 * step), step + 1 - top, end - top);
     if (step + 1 < stop) fetch_below(step + 1);
   }

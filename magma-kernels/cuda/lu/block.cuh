@@ -18,7 +18,7 @@ template <class T, class Shape, Order O> struct BlockLu {
   struct Shared {
     int height = Shape::block_height(), warps = block_threads() / 32;
     DiagonalBlock<T>* diagonal = reinterpret_cast<DiagonalBlock<T>*>(shared_memory());
-    Strip<T, Width> solved{reinterpret_cast<T*>(shared_memory() + DiagonalBlock<T>::bytes)}, strip = solved.from(8);
+    Strip<T, Width> solved{add_bytes(reinterpret_cast<T*>(diagonal), DiagonalBlock<T>::bytes)}, strip = solved.from(8);
     Candidate<T>* candidates = reinterpret_cast<Candidate<T>*>(strip.row(height));
     Step* steps = reinterpret_cast<Step*>(candidates + 2 * warps);
     unsigned short* origins = reinterpret_cast<unsigned short*>(steps + height);  // by position: the row of the input
@@ -27,33 +27,53 @@ template <class T, class Shape, Order O> struct BlockLu {
     DEVICE unsigned short* slots(int column) const { return positions + height + column / unsigned(Width) * height; }
   };
 
-  // The parked panels, and the `left` of `substitute`.
-  struct Parked {
+  // The parked panels. In column-major order each square tile is transposed, but the rows past the last whole tile
+  // cannot be. `Packed` promises that there are no such rows, and that the matrix has aligned lines.
+  template <bool Packed> struct Parked {
     A a;
     int m;
     Shared shared;
 
-    // In column-major order each square tile is transposed. The rows past the last whole tile cannot be.
-    DEVICE Run<T> slot(int slot, int column) const {
-      if constexpr (O == Order::RowMajor) return row_of(a.from_column(column), slot);
-      const int inside = slot % unsigned(Width);
-      const bool transposed = slot - inside + Width <= m;
-      return {&a(transposed ? slot - inside : slot, transposed ? column + inside : column), transposed ? 1 : a.ld, transposed && has_aligned_lines(a)};
+    DEVICE Run<T, Packed> slot(unsigned slot, int column) const {
+      if constexpr (O == Order::RowMajor) return row_of<Packed>(a.from_column(column), slot);
+      const bool transposed = Packed || slot < m - m % unsigned(Width);
+      const unsigned inside = transposed ? slot % Width : 0;
+      return {&a(slot - inside, column + inside), transposed ? (long long)sizeof(T) : a.pitch};
     }
-    DEVICE Run<T> row(int origin, int column) const { return slot(shared.slots(column)[origin], column); }
+    DEVICE Run<T, Packed> row(int position, int column) const { return slot(shared.slots(column)[shared.origins[position]], column); }
+  };
 
-    DEVICE int locate(int position) const { return shared.origins[position]; }
-    DEVICE Pair<T> pair(int origin, int step) const {
-      if (origin >= m) return {};
-      const int column = 8 * step % unsigned(Width);
-      return row(origin, 8 * step - column).template read<Pair<T>>(column + Fragment<T>::column(), 1 << 30);
+  // The `left` of `substitute`. A row that was finished before a panel has no slot there, and is not read.
+  template <bool Packed> struct ParkedFragments {
+    Parked<Packed> parked;
+    int end;  // of the columns
+    int rows_left;
+    Run<T, Packed> runs[Shape::groups];
+
+    DEVICE void seek(int row, int step) {
+      rows_left = parked.m - row;
+      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = parked.row(row + 8 * g, 8 * step).from(Fragment<T>::column());
+#ifndef NO_LPREFETCH
+      const int next = 8 * step + Width;
+      UNROLL for (int r = 0; r < Shape::rows; r++) {
+        const int mine = row / 8 * 8 + 32 * r + lane_index();
+        if (next < end && mine >= next && mine < parked.m) UNROLL for (int c = 0; c < Width; c += 64 / sizeof(T)) prefetch(parked.row(mine, next).at(c));
+      }
+#endif
     }
-    DEVICE Pair<T> diagonal(int position, int step) const { return pair(locate(position), step); }
+    DEVICE void advance(int row, int step) {
+      if (8 * step % unsigned(Width) == 0) return seek(row, step);
+      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = runs[g].from(8);
+    }
+    DEVICE void read(int group, Pair<T>& pair) const {
+      if (8 * group < rows_left) pair = runs[group].template read<Pair<T>>();
+    }
   };
 
   DEVICE static void run(const Args& args, long long k) {
     const int m = args.shape.m, n = args.shape.n, rank = min(m, n), warp = warp_index();
-    const A a = args.factors.at<T, O>(k);
+    const A source = args.source.at<T, O>(k), a = args.factors.at<T, O>(k);
+    const bool packed = source.has_aligned_lines() && a.has_aligned_lines() && (O == Order::RowMajor || m % Width == 0);
     const Shared shared;
     UNROLL for (int r = 0; r < Shape::rows; r++) {
       const unsigned short row = warp * Shape::height + 32 * r + lane_index();
@@ -62,12 +82,18 @@ template <class T, class Shape, Order O> struct BlockLu {
     }
     sync_warp();
 
+    // In column-major order, only the parked rows can be packed.
+    const bool packed_rows = packed && O == Order::RowMajor;
+    const auto store_rows = [&](auto... arguments) { packed_rows ? store<true>(a, arguments...) : store<false>(a, arguments...); };
     int failed = 0, column = 0;
     ROLLED for (;; column += Width) {
-      const int columns = min(Width, n - column);
-      load(args.source.at<T, O>(k).from_column(column), m, columns);
+      const int columns = min(Width, n - column), steps = divide_up(min(column, m), 8);
+      packed_rows ? load<true>(source.from_column(column), m, columns) : load<false>(source.from_column(column), m, columns);
       sync_block();
-      if (column > 0) update(a, m, divide_up(min(column, m), 8));
+      if (column > 0) packed ? update<true>(a, m, steps) : update<false>(a, m, steps);
+#ifndef NO_APREFETCH
+      if (column + Width < n) Slab<T, Shape, O>{top(), 0, m, n - column - Width}.prefetch(source.from_column(column + Width));
+#endif
       sync_warp();
       if (column < m && warp >= column / Shape::height) {
         const bool alone = column / Shape::height == shared.warps - 1;
@@ -75,12 +101,12 @@ template <class T, class Shape, Order O> struct BlockLu {
         if (!failed) failed = zero_pivot;
       }
       if (column + Width >= n) break;
-      store(a, column, 0, min(column, m), Width, false);
-      park(a, m, column);
+      store_rows(column, 0, min(column, m), Width, false);
+      packed ? park<true>(a, m, column) : park<false>(a, m, column);
       sync_block();
     }
     sync_block();
-    store(a, column, 0, m, n - column, true);
+    store_rows(column, 0, m, n - column, true);
 
     int* const pivots = args.pivots.start<int>(k);
     for (int step = thread_index(); step < rank; step += block_threads()) pivots[step] = args.pivot_number(shared.steps[step].position);
@@ -90,26 +116,26 @@ template <class T, class Shape, Order O> struct BlockLu {
     sync_block();
     // The latest first, as they are the likeliest to be in the cache still.
     ROLLED for (column = min(column, round_up(m, Width)) - Width; column >= 0; column -= Width) {
-      unpark(a, m, column);
+      packed ? unpark<true>(a, m, column) : unpark<false>(a, m, column);
       sync_block();
-      store(a, column, column, m, Width, false);
+      store_rows(column, column, m, Width, false);
       sync_warp();
     }
   }
 
-  // The phases are outlined because each fills the registers by itself.
   DEVICE static int top() { return warp_index() * Shape::height; }
-  DEVICE static A global(A a) { return {in_device_memory(a.start), a.ld}; }
 
-  OUTLINED static void load(A panel, int m, int columns) {
+  // The phases are outlined because each fills the registers by itself.
+  template <bool Packed> OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
-    Slab<T, Shape, O>{top(), 0, m, columns}.load([&](int row) { return row_of(global(panel), row); },
+    Slab<T, Shape, O>{top(), 0, m, columns}.load([&](int row) { return row_of<Packed>(panel.traced(), row); },
                                                  [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
-  OUTLINED static void update(A a, int m, int steps) {
+  template <bool Packed> OUTLINED static void update(A a, int m, int steps) {
     const Shared shared;
-    substitute<Shape, Diagonal::Unit>(shared.strip, *shared.diagonal, Parked{global(a), m, shared}, 0, steps, divide_up(m, 8));
+    const ParkedFragments<Packed> left{{a.traced(), m}, 8 * steps};
+    substitute<Shape, Diagonal::Unit>(shared.strip, *shared.diagonal, left, 0, steps, divide_up(m, 8));
   }
 
   template <bool Alone> OUTLINED static int factor(int m, int column, int rank, int columns) {
@@ -134,24 +160,24 @@ template <class T, class Shape, Order O> struct BlockLu {
 
   // Writes the positions from `begin` to `end` to their final places. If the strip was `just_factored`, the rows from
   // `column` on are still in their slots.
-  OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
+  template <bool Packed> OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
     const Shared shared;
     const auto in_strip = [&](int row) {
       return shared.strip.row(just_factored && row >= column ? shared.slots(column)[shared.origins[row]] : row);
     };
-    Slab<T, Shape, O>{top(), begin, end, columns}.store(in_strip, [&](int row) { return row_of(global(a).from_column(column), row); });
+    Slab<T, Shape, O>{top(), begin, end, columns}.store(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }
 
-  OUTLINED static void park(A a, int m, int column) {
-    const Parked parked{global(a), m};
+  template <bool Packed> OUTLINED static void park(A a, int m, int column) {
+    const Parked<Packed> parked{a.traced(), m};
     Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.store([&](int row) { return parked.shared.strip.row(row); },
                                                                     [&](int row) { return parked.slot(row, column); });
   }
 
-  OUTLINED static void unpark(A a, int m, int column) {
-    const Parked parked{global(a), m};
+  template <bool Packed> OUTLINED static void unpark(A a, int m, int column) {
+    const Parked<Packed> parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
-    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.load([&](int row) { return parked.row(parked.locate(row), column); },
+    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.load([&](int row) { return parked.row(row, column); },
                                                                    [&](int row) { return parked.shared.strip.row(row); });
   }
 };

@@ -6,19 +6,30 @@
 
 namespace magma {
 
-// A warp's best row for a step.
-template <class T> struct alignas(16) Candidate {
-  T entries[8];
-  struct alignas(16) Header {
-    Claim claim;
-    int row;
-  } header;
-};
-
 // A pivot as the block remembers it. Rows of the strip do not move while it is factored.
 struct alignas(4) Step {
   unsigned short row;       // of the strip
   unsigned short position;  // LAPACK's pivot, from 0
+};
+
+// A warp's best row for a step. In place of the pivot it has the inverse of a `Divisor`.
+template <class T> struct alignas(16) Candidate {
+  T entries[8];
+  struct Header {
+    // As one pack, because the compiler would move the fields of a structure one by one.
+    Pack<unsigned> words;
+
+    DEVICE static Header of(Claim claim, int row, Real<T> power) {
+      return {{{claim.high, claim.low, unsigned(row << 16 | (claim.position & 0xffff)), high_word(power)}}};
+    }
+    DEVICE Claim claim() const { return {words.at[0], words.at[1], int(words.at[2] & 0xffff)}; }
+    DEVICE int row() const { return words.at[2] >> 16; }
+    DEVICE Divisor<T> divisor(T inverse) const {
+      Divisor<T> divisor;
+      divisor.inverse = inverse, set_words(divisor.power, words.at[3], 0);
+      return divisor;
+    }
+  } header;
 };
 
 template <class T, class Shape> struct Panel {
@@ -41,9 +52,7 @@ template <class T, class Shape> struct Panel {
       UNROLL for (int j = 0; j < 8; j++) {
         const int step = first + column + j;
         if (step >= last) break;
-        Pivot pivot;
-        if constexpr (Alone) pivot = eliminate_in_group<32>(rows, j, step), pivot.id += warp * Shape::height;
-        else pivot = eliminate_across_warps(rows, j, step);
+        const Pivot pivot = Alone ? eliminate_alone(rows, j, step) : eliminate_across_warps(rows, j, step);
         if (warp == first_warp && lane_index() == 0) steps[step] = {(unsigned short)pivot.id, (unsigned short)pivot.position};
         if (pivot.is_zero && !failed) failed = step + 1;
       }
@@ -61,27 +70,64 @@ template <class T, class Shape> struct Panel {
  private:
   template <bool Alone> DEVICE void wait() const { Alone ? sync_warp() : sync_warps(warps - first_warp); }
 
+  // A step takes as long as its chain of dependent instructions. So each lane inverts its own best entry while the
+  // election runs, and everything goes ahead with the favourite until a recount says otherwise.
+  DEVICE static T entry_of(const Eight& rows, int id, int column) {
+    return Winner<32, R>{id}.pick([&](int r) { return rows.a[r][column]; });
+  }
+
+  DEVICE Pivot eliminate_alone(Eight& rows, int j, int step) const {
+    Pivot pivot;
+    Divisor<T> divisor;
+    const auto adopt = [&](int id, Divisor<T> own) {
+      const T entry = shuffle<32>(entry_of(rows, id, j), id);
+      divisor.inverse = shuffle<32>(own.inverse, id), divisor.power = Normaliser<T>(entry).power();
+      pivot = {id, Winner<32, R>{id}.share([&](int r) { return rows.position[r]; }), is_zero(entry)};
+    };
+    const Election<32, R> election(rows.claims(j, step));
+    adopt(election.favourite(), Divisor<T>(entry_of(rows, election.own_favourite(), j)));
+    if (election.is_close()) {
+      const int id = election.recount();
+      adopt(id, Divisor<T>(entry_of(rows, id, j)));
+    }
+    rows.eliminate(j, step, pivot, divisor, [&](int c) { return shuffle<32>(entry_of(rows, pivot.id, c), pivot.id); });
+    return {warp * Shape::height + pivot.id, pivot.position, pivot.is_zero};
+  }
+
   // Each warp offers its best row, and then each elects among the offers: one barrier per step. Offers alternate
   // between two sets, so that a fast warp cannot overwrite one that a slow warp is reading.
   DEVICE Pivot eliminate_across_warps(Eight& rows, int j, int step) const {
+    using Header = typename Candidate<T>::Header;
     const int lane = lane_index();
     Candidate<T>* const offers = candidates + j % 2 * warps;
     const Claims<R> claims = rows.claims(j, step);
-    const int best = elect<32>(claims, lane);
-    UNROLL for (int r = 0; r < R; r++) {
-      if (best != 32 * r + lane) continue;
-      write_packs(offers[warp].entries, rows.a[r], j);
-      offers[warp].header = {claims.of[r], row(r)};
+    const auto offer = [&](int id, Divisor<T> own) {
+      UNROLL for (int r = 0; r < R; r++) {
+        T entries[8];
+        UNROLL for (int c = 0; c < 8; c++) entries[c] = choose(c == j, own.inverse, rows.a[r][c]);
+        const Header header = Header::of(claims.of[r], row(r), own.power);
+        if (id == 32 * r + lane) offers[warp].header = header, write_packs(offers[warp].entries, entries, j);
+      }
+    };
+    const Election<32, R> in_warp(claims);
+    offer(in_warp.favourite(), computed_here(Divisor<T>(entry_of(rows, in_warp.own_favourite(), j))));
+    if (in_warp.is_close()) {
+      const int id = in_warp.recount();
+      sync_warp();
+      offer(id, Divisor<T>(entry_of(rows, id, j)));
     }
     wait<false>();
 
-    typename Candidate<T>::Header offered = {};
-    if (lane >= first_warp && lane < warps) offered = offers[lane].header;
-    const Candidate<T>& winner = offers[elect<32>(Claims<1>{{offered.claim}}, lane)];
     T pivot_row[8];
-    read_packs(pivot_row, winner.entries, j);
-    const int id = winner.header.row, position = winner.header.claim.position;
-    return {id, position, rows.eliminate(j, step, position, [&](int c) { return pivot_row[c]; })};
+    Header header = {};
+    if (lane >= first_warp && lane < warps) header = offers[lane].header;
+    const Election<32, 1> in_block({{header.claim()}});
+    const auto adopt = [&](int id) { header = offers[id].header, read_packs(pivot_row, offers[id].entries, j); };
+    adopt(in_block.favourite());
+    if (in_block.is_close()) adopt(in_block.recount());
+    const Pivot pivot{header.row(), header.claim().position, header.claim().is_zero()};
+    rows.eliminate(j, step, pivot, header.divisor(pivot_row[j]), [&](int c) { return pivot_row[c]; });
+    return pivot;
   }
 
   // The eight pivot rows become rows of U on the right of their columns, a column to each lane.

@@ -8,23 +8,24 @@ namespace magma {
 
 // The `left` of `substitute` for a square matrix. `Mirrored`, rows and columns count down from `mirror`.
 template <class T, Order O, bool Conjugate, bool Mirrored> struct Triangle {
+  static constexpr int sign = Mirrored ? -1 : 1;
   Matrix<T, O> a;
   int n, mirror;
+  int row, column;  // of the lane's first entry, unmirrored; perhaps past the matrix
+  T* entry;
 
-  DEVICE int locate(int index) const { return Mirrored ? mirror - index : index; }
-
-  DEVICE Pair<T> pair(int row, int step) const {
-    Pair<T> pair;
-    UNROLL for (int i = 0; i < 2; i++) {
-      const int column = locate(8 * step + Fragment<T>::column() + i);
-      pair.at[i] = row < n && column < n ? conjugate_if<Conjugate>(a(row, column)) : T{};
-    }
-    return pair;
+  DEVICE void seek(int first_row, int step) {
+    row = (Mirrored ? mirror : 0) + sign * first_row;
+    column = (Mirrored ? mirror : 0) + sign * (8 * step + Fragment<T>::column());
+    entry = &a(row, column);
   }
+  DEVICE void advance(int, int) { column += sign * 8, entry = add_bytes(entry, sign * 8 * a.column_stride()); }
 
-  DEVICE Pair<T> diagonal(int row, int step) const {
-    if (locate(row) < n) return pair(locate(row), step);
-    return {{from_real<T>(row % 8 == Fragment<T>::column()), from_real<T>(row % 8 == Fragment<T>::column() + 1)}};
+  DEVICE void read(int group, Pair<T>& pair) const {
+    UNROLL for (int i = 0; i < 2; i++) {
+      const T* const place = add_bytes(entry, sign * (8 * group * a.row_stride() + i * a.column_stride()));
+      if (row + sign * 8 * group < n && column + sign * i < n) pair.at[i] = conjugate_if<Conjugate>(*place);
+    }
   }
 };
 
@@ -43,6 +44,11 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX> struct Stri
     const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(first_column);
     const Slab<T, Shape, OrderX> slab{top, 0, n, args.shape.n - first_column};
     const auto in_memory = [&](int row) { return row_of(b, row); };
+
+    // Each step would otherwise wait for device memory. The first blocks of a matrix fetch a strip of it each.
+#ifndef NO_SPREFETCH
+    if (first_column < n) Slab<T, Shape, OrderA>{top, 0, n, n - first_column}.prefetch(a.from_column(first_column));
+#endif
 
     // Where the swaps take each row.
     int* const swaps = reinterpret_cast<int*>(strip().row(height));
@@ -75,7 +81,7 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX> struct Stri
   template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first, int last) {
     const int mirror = Shape::block_height() - 1;
     const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
-    const Triangle<T, OrderA, S::conjugate, Mirrored> left{{in_device_memory(a.start), a.ld}, n, mirror};
+    const Triangle<T, OrderA, S::conjugate, Mirrored> left{a.traced(), n, mirror};
     substitute<Shape, D>(x, diagonal_block(), left, first, last, last);
     sync_block();
   }

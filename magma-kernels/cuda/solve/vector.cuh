@@ -42,21 +42,24 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   template <Diagonal D, bool Forward> DEVICE static void sweep(Matrix<T, OrderA> a, T (&x)[Rhs], int n) {
     if constexpr (D == Diagonal::NoSweep) return;
     const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
-    const auto entry = [&](int column) { return conjugate_if<S::conjugate>(a(row, column)); };
-    const auto needs = [&](int column) { return Forward ? column < row && row < n : column > row && column < n; };
-    const Divisor<T> divisor(D == Diagonal::Stored && row < n ? entry(row) : from_real<T>(1));
+    // The threads past the last row repeat it, and nothing uses their results.
+    const auto entry = [&](int column) { return conjugate_if<S::conjugate>(a(min(row, n - 1), column)); };
+    const Divisor<T> divisor(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
     sync_block();
 
     const int last = (n - 1) / Chunk * Chunk;
     ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; start += Forward ? Chunk : -Chunk) {
       T entries[Chunk];
-      UNROLL for (int j = 0; j < Chunk; j++) entries[j] = needs(start + j) ? entry(start + j) : T{};
+      T* next = &a(min(row, n - 1), start);
+      UNROLL for (int j = 0; j < Chunk; j++, next = add_bytes(next, a.column_stride())) {
+        entries[j] = j < n - start ? conjugate_if<S::conjugate>(*next) : T{};
+      }
       const int owner = start / 32, waiting = Forward ? warps - owner : owner + 1;
       if (owner == warp) {
         UNROLL for (int step = 0; step < Chunk; step++) {
           const int j = Forward ? step : Chunk - 1 - step;
-          UNROLL for (int c = 0; c < Rhs; c++) subtract_product_if(needs(start + j), x[c], entries[j], shuffle<32>(solved(c), start + j));
+          UNROLL for (int c = 0; c < Rhs; c++) subtract_product_if(Forward ? j < row - start : j > row - start && j < n - start, x[c], entries[j], shuffle<32>(solved(c), start + j));
         }
         if (unsigned(row - start) < Chunk) UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = choose(row < n, solved(c), T{});
         meet(waiting);

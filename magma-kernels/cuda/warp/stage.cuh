@@ -20,23 +20,41 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
   DEVICE T& staged(int group, int row, int column) const { return all[group * pitch + column * ld + row]; }
   DEVICE T& staged(int row, int column) const { return staged(lane_index() / Tile::lanes, row, column); }
 
+  static constexpr unsigned minor = O == Order::ColumnMajor ? M : N;
+  DEVICE static int row_at(unsigned at) { return O == Order::ColumnMajor ? at % minor : at / minor; }
+  DEVICE static int column_at(unsigned at) { return O == Order::ColumnMajor ? at / minor : at % minor; }
+
+  template <int Lanes> DEVICE static T* start_in(int lane, T* start) {
+    const unsigned long long address = reinterpret_cast<unsigned long long>(start);
+    const unsigned long long high = shuffle<Lanes>(int(address >> 32), lane);
+    return in_device_memory(reinterpret_cast<T*>(high << 32 | unsigned(shuffle<Lanes>(int(address), lane))));
+  }
+
   // Calls `copy(entry in device memory, entry on the stage)` for the matrices of all groups that take part.
   template <class Copy> DEVICE void for_each_entry(bool takes_part, Copy copy) const {
-    constexpr int team = M * N >= 32 ? 32 : power_of_two_above(M * N) < Tile::lanes ? Tile::lanes : power_of_two_above(M * N);
-    constexpr unsigned minor = O == Order::ColumnMajor ? M : N;
-    const unsigned long long address = takes_part ? reinterpret_cast<unsigned long long>(matrix.start) : 0;
-    UNROLL for (int first = 0; first < Tile::groups; first += 32 / team) {
-      const int group = first + lane_index() / team;
-      const auto of_group = [&](unsigned x) { return team == Tile::lanes ? x : shuffle_word<32>(x, group * Tile::lanes); };
-      const unsigned long long high = of_group(address >> 32), start = high << 32 | of_group(address);
-      const int columns = Exact || N == 1 ? N : of_group(n);
-      const Matrix<T, O> theirs{in_device_memory(reinterpret_cast<T*>(start)), matrix.ld};
+    T* const first = start_in<32>(0, matrix.start);
+    const bool follows_on = takes_part && m == M && n >= N && matrix.start == first + lane_index() / Tile::lanes * (M * N) &&
+                            (M * N == minor || matrix.pitch == minor * sizeof(T));
+    if (warp_any(!follows_on)) return for_each_scattered_entry(takes_part ? matrix.start : nullptr, copy);
+
+    // The warp's matrices are one stretch of memory, as they usually are.
+    constexpr int entries = Tile::groups * M * N;
+    UNROLL for (int base = 0; base < entries; base += 32) {
+      const unsigned at = base + lane_index(), within = at % (M * N);
+      if (base + 32 <= entries || at < entries) copy(first[at], staged(at / (M * N), row_at(within), column_at(within)));
+    }
+  }
+
+  // A team of lanes takes one matrix at a time.
+  template <class Copy> DEVICE void for_each_scattered_entry(T* start, Copy copy) const {
+    constexpr int covering = power_of_two_above(M * N), team = covering > 32 ? 32 : covering < Tile::lanes ? Tile::lanes : covering;
+    ROLLED for (int group = lane_index() / team; group < Tile::groups; group += 32 / team) {
+      const Matrix<T, O> theirs{start_in<32>(group * Tile::lanes, start), matrix.pitch};
+      const int columns = Exact ? N : shuffle<32>(n, group * Tile::lanes);
       UNROLL for (int base = 0; base < M * N; base += team) {
         const unsigned at = base + lane_index() % team;
-        const int row = O == Order::ColumnMajor ? at % minor : at / minor;
-        const int column = O == Order::ColumnMajor ? at / minor : at % minor;
-        const bool inside = (base + team <= M * N || at < M * N) && (Tile::exact || row < m) && (Exact || column < columns);
-        if (start != 0 && inside) copy(theirs(row, column), staged(group, row, column));
+        const int row = row_at(at), column = column_at(at);
+        if (theirs.start && at < M * N && row < m && column < columns) copy(theirs(row, column), staged(group, row, column));
       }
     }
   }

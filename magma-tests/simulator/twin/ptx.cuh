@@ -114,6 +114,9 @@ template <int Bytes> SIMULATED void copy_async(void* shared, const void* global)
 }
 SIMULATED void wait_for_copies() { simulator::simulator_host->wait_for_copies(CALLER); }
 
+DEVICE void pin(float&) {}
+DEVICE void pin(double&) {}
+
 // A prefetch never faults.
 DEVICE void prefetch(const void*) {}
 

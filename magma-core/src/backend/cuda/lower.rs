@@ -70,11 +70,11 @@ fn is_aligned(view: &View) -> bool {
 
 /// The kernels take a view that is not there as address 0.
 fn matrices(view: impl Into<Option<View>>) -> Matrices {
-    view.into().map_or_else(Matrices::default, |View { address, stride, offset, indirect, ld, .. }| Matrices {
+    view.into().map_or_else(Matrices::default, |View { address, stride, offset, indirect, ld, size, .. }| Matrices {
         address,
         stride,
         offset,
-        ld: ld as i32,
+        pitch: (ld * size) as i64,
         indirect: indirect.into(),
     })
 }
