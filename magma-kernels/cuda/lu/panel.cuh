@@ -121,7 +121,7 @@ template <class T, class Shape> struct Panel {
     T pivot_row[8];
     Header header = {};
     if (lane >= first_warp && lane < warps) header = offers[lane].header;
-    const Election<32, 1> in_block({{header.claim()}});
+    const Election<32, 1> in_block(Claims<1>{{header.claim()}});
     const auto adopt = [&](int id) { header = offers[id].header, read_packs(pivot_row, offers[id].entries, j); };
     adopt(in_block.favourite());
     if (in_block.is_close()) adopt(in_block.recount());

@@ -43,10 +43,10 @@ template <class T, Order O> struct UnblockedLu {
       const Claim claim = Claim::of(a(row, j), row, row >= j);
       if (claim.high > best.high || (claim.high == best.high && claim.low > best.low)) best = claim;
     }
-    if (Election<32, 1>({{best}}).winner() == lane) offers[warp] = best;
+    if (Election<32, 1>(Claims<1>{{best}}).winner() == lane) offers[warp] = best;
     sync_block();
     best = lane < block_threads() / 32 ? offers[lane] : Claim{};
-    return shuffle<32>(best.position, Election<32, 1>({{best}}).winner());
+    return shuffle<32>(best.position, Election<32, 1>(Claims<1>{{best}}).winner());
   }
 
   // Several loads go out before the first store, which the compiler must assume to alias them.
