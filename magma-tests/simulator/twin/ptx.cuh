@@ -1,4 +1,4 @@
-// The twin of magma-kernels/cuda/ptx.cuh, which says what each function does. A new warp collective is a `gather`
+// The twin of magma-kernels/cuda/ptx.cuh, which says what each function does. A new warp collective is a GATHER
 // followed by arithmetic on the 32 slots; it needs no change to the Rust side.
 #pragma once
 
@@ -7,18 +7,24 @@
 #define UNROLL
 #define ROLLED
 
-// A thread never moves, so the compiler may reuse these answers.
+// A thread never moves, so the compiler may reuse what a PLACE function says.
 #define PLACE UNCHECKED __attribute__((const)) inline
 #define SIMULATED UNCHECKED inline
 
 namespace simulator {
 
-PLACE int lane() { return simulator_host->place()->thread % 32; }
+// These two are macros because unchecked functions are never inlined, and shuffles are the hottest path.
+#define LANE (simulator::simulator_host->running->thread % 32)
 
-SIMULATED const Slot* gather_words(const char* name, unsigned word, void* caller) {
-  const Slot slot{word};
-  return simulator_host->gather(name, &slot, caller);
-}
+// Applies `...`, an assignment, to this lane's slot, waits for the other lanes to do so, and gives all 32 slots.
+#define GATHER(name, ...)                                    \
+  ({                                                         \
+    auto* const place = simulator::simulator_host->running;  \
+    auto* const slots = place->slots[place->turn ^= 1];      \
+    slots[LANE] __VA_ARGS__;                                 \
+    simulator::simulator_host->meet(name, CALLER);           \
+    slots;                                                   \
+  })
 
 template <class To, class From> inline To bits_as(From x) { return __builtin_bit_cast(To, x); }
 
@@ -30,11 +36,11 @@ namespace magma {
 
 constexpr unsigned whole_warp = ~0u;
 
-PLACE int thread_index() { return simulator::simulator_host->place()->thread; }
-PLACE int block_threads() { return simulator::simulator_host->place()->block_threads; }
-PLACE unsigned block_index() { return simulator::simulator_host->place()->block; }
-PLACE int cluster_rank() { return simulator::simulator_host->place()->cluster_rank; }
-PLACE char* shared_memory() { return simulator::simulator_host->place()->shared_memory; }
+PLACE int thread_index() { return simulator::simulator_host->running->thread; }
+PLACE int block_threads() { return simulator::simulator_host->running->block_threads; }
+PLACE unsigned block_index() { return simulator::simulator_host->running->block; }
+PLACE int cluster_rank() { return simulator::simulator_host->running->cluster_rank; }
+PLACE char* shared_memory() { return simulator::simulator_host->running->shared_memory; }
 
 SIMULATED void sync_warp() { simulator::simulator_host->sync(simulator::Barrier::warp, 0, CALLER); }
 SIMULATED void sync_warps(int warps) { simulator::simulator_host->sync(simulator::Barrier::warps, warps, CALLER); }
@@ -47,39 +53,38 @@ template <class T> SIMULATED T* in_block(T* address, int rank) {
 }
 
 // The real one is a shuffle, so it too needs the whole warp.
-SIMULATED int warp_index() { return simulator::gather_words("warp_index", thread_index() / 32, CALLER)[0].word; }
+SIMULATED int warp_index() { return GATHER("warp_index", .word = thread_index() / 32)[0].word; }
 
 template <int Lanes> SIMULATED unsigned shuffle_word(unsigned x, int lane) {
   static_assert(Lanes > 0 && Lanes <= 32 && (Lanes & (Lanes - 1)) == 0);
-  return simulator::gather_words("shuffle_word", x, CALLER)[(simulator::lane() & -Lanes) + (lane & (Lanes - 1))].word;
+  return GATHER("shuffle_word", .word = x)[(LANE & -Lanes) + (lane & (Lanes - 1))].word;
 }
 
 SIMULATED unsigned shuffle_word_xor(unsigned x, int mask) {
-  return simulator::gather_words("shuffle_word_xor", x, CALLER)[(simulator::lane() ^ mask) & 31].word;
+  return GATHER("shuffle_word_xor", .word = x)[(LANE ^ mask) & 31].word;
 }
 
 SIMULATED bool warp_any(bool x) {
-  const auto* lanes = simulator::gather_words("warp_any", x, CALLER);
+  const auto* lanes = GATHER("warp_any", .word = x);
   for (int i = 0; i < 32; i++) x |= lanes[i].word;
   return x;
 }
 
 SIMULATED unsigned warp_max(unsigned x) {
-  const auto* lanes = simulator::gather_words("warp_max", x, CALLER);
+  const auto* lanes = GATHER("warp_max", .word = x);
   for (int i = 0; i < 32; i++) x = x < lanes[i].word ? lanes[i].word : x;
   return x;
 }
 
 SIMULATED void mma(double (&c)[4], const double (&a)[4], const double (&b)[2]) {
-  const simulator::Slot slot{.numbers = {a[0], a[1], a[2], a[3], b[0], b[1]}};
-  const auto* lanes = simulator::simulator_host->gather("mma", &slot, CALLER);
-  const int g = simulator::lane() / 4, t = simulator::lane() % 4;
-  for (int i = 0; i < 4; i++) {
-    const auto *row = lanes + 4 * g, *column = lanes + 4 * (2 * t + i % 2);
-    for (int k = 0; k < 8; k++) {
-      c[i] = __builtin_fma(row[k % 4].numbers[k / 4 * 2 + i / 2], column[k % 4].numbers[4 + k / 4], c[i]);
-    }
+  const auto* lanes = GATHER("mma", = {.numbers = {a[0], a[1], a[2], a[3], b[0], b[1]}});
+  const int g = LANE / 4, t = LANE % 4;
+  double sums[4] = {c[0], c[1], c[2], c[3]};
+  _Pragma("GCC unroll 8") for (int k = 0; k < 8; k++) _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
+    const auto &row = lanes[4 * g + k % 4], &column = lanes[4 * (2 * t + i % 2) + k % 4];
+    sums[i] = __builtin_fma(row.numbers[k / 4 * 2 + i / 2], column.numbers[4 + k / 4], sums[i]);
   }
+  for (int i = 0; i < 4; i++) c[i] = sums[i];
 }
 
 DEVICE unsigned high_word(float x) { return simulator::bits_as<unsigned>(x); }
@@ -126,3 +131,5 @@ template <class T> DEVICE T* in_device_memory(T* pointer) { return pointer; }
 
 #undef PLACE
 #undef SIMULATED
+#undef LANE
+#undef GATHER

@@ -7,7 +7,7 @@
 #define __launch_bounds__(...)
 
 // For code that reads the simulator's own memory, which a kernel may not touch.
-#define UNCHECKED __attribute__((noinline, no_sanitize("thread", "alignment")))
+#define UNCHECKED __attribute__((noinline, no_sanitize("thread", "alignment", "bounds")))
 
 #define ORDERED(T)                                \
   inline T min(T a, T b) { return a < b ? a : b; } \
@@ -28,30 +28,34 @@ namespace simulator {
 
 using Size = unsigned long;
 
-// Where in the launch the running thread is.
-struct Place {
-  unsigned thread, block_threads, block, cluster_rank;
-  char* shared_memory;
-};
-
-enum class Barrier : unsigned { warp, warps, block, cluster };
-
 // What one lane gives to a warp collective.
 union Slot {
   unsigned word;
   double numbers[6];
 };
 
+// Where in the launch a thread is.
+struct Place {
+  unsigned thread, block_threads, block, cluster_rank;
+  char* shared_memory;
+  // Its warp's. Two sets take turns, because fast lanes give to the next collective while slow ones still read the last.
+  Slot (*slots)[32];
+  unsigned turn;
+};
+
+enum class Barrier : unsigned { warp, warps, block, cluster };
+
 struct Host {
-  const Place* (*place)();
+  Place* running;
   void (*sync)(Barrier, unsigned warps, void* caller);
-  // Waits for all 32 lanes to give a slot to the collective `name`, and returns their slots.
-  const Slot* (*gather)(const char* name, const Slot*, void* caller);
+  // Waits for all 32 lanes to reach the collective `name`.
+  void (*meet)(const char* name, void* caller);
   void* (*map_shared)(const void* address, unsigned rank, void* caller);
   void (*copy_async)(void* shared, const void* global, Size bytes, void* caller);
   void (*wait_for_copies)(void* caller);
   void (*access)(const void* address, Size bytes, bool writes, void* caller);
   void (*misaligned)(const void* address, void* caller);
+  void (*bad_index)(void* caller);
 };
 
 struct Entry {
@@ -104,5 +108,8 @@ void start_hooks() {}
 
 UNCHECKED void misaligned(void*, void* address) asm("__ubsan_handle_type_mismatch_v1_abort");
 void misaligned(void*, void* address) { simulator_host->misaligned(address, CALLER); }
+
+UNCHECKED void bad_index(void*, void*) asm("__ubsan_handle_out_of_bounds_abort");
+void bad_index(void*, void*) { simulator_host->bad_index(CALLER); }
 
 }  // namespace simulator

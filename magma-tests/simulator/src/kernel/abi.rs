@@ -19,6 +19,8 @@ pub struct Place {
     pub block: u32,
     pub cluster_rank: u32,
     pub shared_memory: usize,
+    pub slots: *mut Slots,
+    pub turn: u32,
 }
 
 #[repr(u32)]
@@ -31,21 +33,33 @@ pub enum Barrier {
     Cluster,
 }
 
-pub type Slot = [u64; 6];
+/// Where the lanes of a warp exchange values. Only the twin looks inside.
+pub type Slots = [[[u64; 6]; WARP]; 2];
 
 #[repr(C)]
 pub struct Host {
-    place: extern "C" fn() -> *const Place,
+    pub running: AtomicPtr<Place>,
     sync: extern "C" fn(Barrier, u32, usize),
-    gather: extern "C" fn(*const c_char, &Slot, usize) -> *const [Slot; WARP],
+    meet: extern "C" fn(*const c_char, usize),
     map_shared: extern "C" fn(usize, u32, usize) -> usize,
     copy_async: extern "C" fn(usize, usize, usize, usize),
     wait_for_copies: extern "C" fn(usize),
     access: extern "C" fn(usize, usize, bool, usize),
     misaligned: extern "C" fn(usize, usize),
+    bad_index: extern "C" fn(usize),
 }
 
-pub static HOST: Host = Host { place, sync, gather, map_shared, copy_async, wait_for_copies, access, misaligned };
+pub static HOST: Host = Host {
+    running: AtomicPtr::new(std::ptr::null_mut()),
+    sync,
+    meet,
+    map_shared,
+    copy_async,
+    wait_for_copies,
+    access,
+    misaligned,
+    bad_index,
+};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -97,18 +111,12 @@ pub extern "C" fn thread_main() -> ! {
     unreachable!("a thread that has returned is not resumed")
 }
 
-extern "C" fn place() -> *const Place {
-    with(|cluster| std::ptr::from_ref(cluster.place()))
-}
-
 extern "C" fn sync(barrier: Barrier, warps: u32, caller: usize) {
     step(|cluster| cluster.sync(barrier, warps as usize, caller));
 }
 
-extern "C" fn gather(name: *const c_char, slot: &Slot, caller: usize) -> *const [Slot; WARP] {
-    let slots = with(|cluster| cluster.give(slot));
+extern "C" fn meet(name: *const c_char, caller: usize) {
     step(|cluster| cluster.meet_warp(name, caller));
-    slots
 }
 
 extern "C" fn map_shared(address: usize, rank: u32, caller: usize) -> usize {
@@ -137,5 +145,10 @@ extern "C" fn access(address: usize, bytes: usize, writes: bool, caller: usize) 
 
 extern "C" fn misaligned(address: usize, caller: usize) {
     let error = error!(CUDA_ERROR_MISALIGNED_ADDRESS, "{address:#x} is misaligned for its type");
+    step(|cluster| Err(cluster.blame(error, caller)));
+}
+
+extern "C" fn bad_index(caller: usize) {
+    let error = error!(CUDA_ERROR_ILLEGAL_ADDRESS, "an index is outside its array");
     step(|cluster| Err(cluster.blame(error, caller)));
 }

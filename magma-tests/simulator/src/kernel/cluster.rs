@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::Ordering;
 
 use rand::rngs::SmallRng;
 use rand::{Rng, RngCore};
 
-use super::abi::{self, Barrier, Call, Place, Slot};
+use super::abi::{self, Barrier, Call, HOST, Place, Slots};
 use super::access::{Guard, verb};
 use super::fiber::{self, Context};
 use super::function::Shape;
@@ -56,9 +57,6 @@ struct Warp {
     ready: u32,
     /// A bit for each lane that waits in a collective.
     met: u32,
-    /// Two sets take turns, because fast lanes give to the next collective while slow ones still read the last.
-    slots: [[Slot; WARP]; 2],
-    turn: usize,
 }
 
 /// The state of a barrier wider than a warp.
@@ -77,6 +75,7 @@ pub struct Cluster<'a> {
     races: Option<Races>,
     fibers: Vec<Fiber>,
     warps: Vec<Warp>,
+    slots: Vec<Slots>,
     /// For each block `sync_block` and `sync_warps`, and last `sync_cluster`.
     gates: Vec<Gate>,
     /// The threads of each block that have not returned.
@@ -97,6 +96,7 @@ impl<'a> Cluster<'a> {
             races: SETTINGS.checks_races.then(|| Races::new(warps, shape.cluster_blocks, shape.shared_bytes)),
             fibers: Vec::new(),
             warps: vec![Warp::default(); warps],
+            slots: vec![Slots::default(); warps],
             gates: vec![Gate::default(); 2 * shape.cluster_blocks + 1],
             alive: vec![0; shape.cluster_blocks],
             current: 0,
@@ -128,6 +128,8 @@ impl<'a> Cluster<'a> {
                 block: (first_block + rank) as u32,
                 cluster_rank: rank as u32,
                 shared_memory: self.guard.shared_memory(rank),
+                slots: self.slots.as_mut_ptr().wrapping_add(index / WARP),
+                turn: 0,
             };
             // SAFETY: one cluster runs at a time, and the fibers of the last one are gone.
             let context = unsafe { Context::new(stack, abi::thread_main) };
@@ -141,7 +143,7 @@ impl<'a> Cluster<'a> {
 
     pub fn start(&mut self) -> Option<Switch> {
         let warp = self.random.random_range(0..self.warps.len());
-        self.current = self.take_lane(warp);
+        self.choose_lane(warp);
         Some(Switch { from: &raw mut self.host, to: self.fibers[self.current].context })
     }
 
@@ -154,7 +156,7 @@ impl<'a> Cluster<'a> {
         Switch { from: &raw mut self.fibers[self.current].context, to: self.host }
     }
 
-    pub fn place(&self) -> &Place {
+    fn place(&self) -> &Place {
         &self.fibers[self.current].place
     }
 
@@ -163,14 +165,6 @@ impl<'a> Cluster<'a> {
         fiber.waits_in = None;
         self.alive[fiber.place.cluster_rank as usize] -= 1;
         self.pass_on()
-    }
-
-    /// Stores the running lane's part of a collective, and returns where all 32 parts will be.
-    #[inline(always)]
-    pub fn give(&mut self, slot: &Slot) -> *const [Slot; WARP] {
-        let warp = &mut self.warps[self.current / WARP];
-        warp.slots[warp.turn][self.current % WARP] = *slot;
-        &raw const warp.slots[warp.turn]
     }
 
     /// Waits for the whole warp to reach the collective `name`.
@@ -183,7 +177,7 @@ impl<'a> Cluster<'a> {
         // The linker merges equal names. Lanes in different collectives stay where they are, which is a deadlock.
         let is_here = |lane: &Fiber| lane.waits_in.is_some_and(|(other, _)| other == name);
         if warp.met == u32::MAX && self.fibers[index * WARP..][..WARP].iter().all(is_here) {
-            (warp.ready, warp.met, warp.turn) = (u32::MAX, 0, 1 - warp.turn);
+            (warp.ready, warp.met) = (u32::MAX, 0);
             if name == SYNC_WARP.as_ptr().cast() {
                 self.races.iter_mut().for_each(|races| races.order(&[index]));
             }
@@ -215,7 +209,7 @@ impl<'a> Cluster<'a> {
         let mut released = Vec::new();
         for fiber in gate.fibers.drain(..) {
             self.warps[fiber / WARP].ready |= 1 << (fiber % WARP);
-            if fiber.is_multiple_of(WARP) {
+            if released.last() != Some(&(fiber / WARP)) {
                 released.push(fiber / WARP);
             }
         }
@@ -240,19 +234,20 @@ impl<'a> Cluster<'a> {
 
     #[inline(always)]
     fn pass_to(&mut self, warp: usize) -> Option<Switch> {
-        let next = self.take_lane(warp);
-        let previous = std::mem::replace(&mut self.current, next);
-        let to = self.fibers[next].context;
-        (next != previous).then(|| Switch { from: &raw mut self.fibers[previous].context, to })
+        let previous = self.current;
+        self.choose_lane(warp);
+        let to = self.fibers[self.current].context;
+        (self.current != previous).then(|| Switch { from: &raw mut self.fibers[previous].context, to })
     }
 
     #[inline(always)]
-    fn take_lane(&mut self, warp: usize) -> usize {
+    fn choose_lane(&mut self, warp: usize) {
         let ready = &mut self.warps[warp].ready;
         let start = self.random.next_u32() % u32::BITS;
         let lane = (start + ready.rotate_right(start).trailing_zeros()) % u32::BITS;
         *ready &= !(1 << lane);
-        warp * WARP + lane as usize
+        self.current = warp * WARP + lane as usize;
+        HOST.running.store(&raw mut self.fibers[self.current].place, Ordering::Relaxed);
     }
 
     #[inline(always)]

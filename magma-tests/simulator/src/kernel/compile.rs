@@ -14,7 +14,7 @@ const PTX_TWIN: &str = include_str!("../../twin/ptx.cuh");
 
 const FLAGS: &str = "-std=c++17 -O1 -g1 -w -pipe -ffp-contract=off -fno-strict-aliasing -fno-math-errno \
     -fno-exceptions -fno-rtti -fno-asynchronous-unwind-tables -fno-stack-protector -fvisibility=hidden -fPIC \
-    -fsanitize=thread,alignment -fno-sanitize-recover=alignment --param=tsan-instrument-func-entry-exit=0 \
+    -fsanitize=thread,alignment,bounds -fno-sanitize-recover=all --param=tsan-instrument-func-entry-exit=0 \
     -nostdinc -I. -include simulator/runtime.h -shared -nostdlib -Wl,-z,defs program.cpp -lm -lc -o program.so";
 
 /// Changes whenever an image that was cached on disk must no longer be used.

@@ -61,8 +61,13 @@ impl Machine {
         let stream = self.stream(origin)?;
         ensure!(stream.capture.is_some(), CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
         let (handle, frontier) = (stream.capture.unwrap_or_default(), stream.frontier.clone());
-        let began_here = self.captures.get(handle)?.origin == origin;
-        ensure!(began_here, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
+        let capture = self.captures.get(handle)?;
+        ensure!(capture.origin == origin, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
+        ensure!(
+            capture.thread == ThreadId::caller() || capture.mode == CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED,
+            CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+            "the capture began on another thread"
+        );
         let Capture { graph, is_valid, members, .. } = self.captures.remove(handle)?;
         for (member, outside) in members {
             match self.streams.get(member) {
