@@ -38,7 +38,7 @@ union Slot {
 struct Place {
   unsigned thread, block_threads, block, cluster_rank;
   char* shared_memory;
-  // Its warp's. Two sets take turns, because fast lanes give to the next collective while slow ones still read the last.
+  // Its warp's. Two sets take turns, as fast lanes give to the next collective while slow ones still read the last.
   Slot (*slots)[32];
   unsigned turn;
 };
@@ -93,7 +93,8 @@ template <auto kernel> struct EntryOf {
     const bool on_own_stack = Size(address) - Size(&local) < SIMULATOR_STACK_BYTES;  \
     if (!on_own_stack) simulator_host->access(address, bytes, writes, CALLER);       \
   }
-#define HOOKS(suffix, parameters, bytes) HOOK(read##suffix, parameters, bytes, false) HOOK(write##suffix, parameters, bytes, true)
+#define HOOKS(suffix, parameters, bytes) \
+  HOOK(read##suffix, parameters, bytes, false) HOOK(write##suffix, parameters, bytes, true)
 HOOKS(1, (void* address), 1)
 HOOKS(2, (void* address), 2)
 HOOKS(4, (void* address), 4)

@@ -100,7 +100,7 @@ impl Function {
 impl Code {
     fn load(image: Image) -> std::result::Result<Self, Box<dyn std::error::Error>> {
         let file = temporary_file(&image.library)?;
-        // SAFETY: `compile` made the library, so it defines these symbols with these types, and its initialiser is empty.
+        // SAFETY: `compile` made the library, so it defines these symbols with these types. Its initialiser is empty.
         unsafe {
             let library = Library::new(file.path())?;
             **library.get::<*mut *const Host>(b"simulator_host")? = &HOST;

@@ -77,7 +77,10 @@ fn enqueue<T: Scalar>(handle: &Blas, name: &'static str, gemm: Gemm<T>) -> cubla
 
 /// Exports one form of gemm. The forms differ in how they find their matrices, and in the parameters for that.
 macro_rules! export_gemm {
-    ($name:ident, $scalar:ty, $matrices:expr, [$($stride_a:ident, $stride_b:ident, $stride_c:ident)?], [$($count:ident)?]) => {
+    (
+        $name:ident, $scalar:ty, $matrices:expr,
+        [$($stride_a:ident, $stride_b:ident, $stride_c:ident)?], [$($count:ident)?]
+    ) => {
         /// C = α op(A) op(B) + β C for each matrix, with α and β on the host.
         #[unsafe(no_mangle)]
         pub extern "C" fn $name(
