@@ -22,8 +22,6 @@ template <class T, Order O> struct Matrix {
   }
   // The part from `column` on.
   DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), pitch}; }
-  // Whether each column, or each row in row-major order, is aligned to 16 bytes.
-  DEVICE bool has_aligned_lines() const { return (reinterpret_cast<unsigned long long>(start) | pitch) % 16 == 0; }
   // For an outlined function, which cannot see where its arguments come from.
   DEVICE Matrix traced() const { return {in_device_memory(start), pitch}; }
 };

@@ -64,7 +64,7 @@ pub enum Template {
     WarpLu { tile: WarpTile, rhs: u8, a: Order, x: Order },
     WarpInverse { tile: WarpTile, a: Order, x: Order },
     WarpSolve { tile: WarpTile, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
-    BlockLu { shape: TileShape, a: Order },
+    BlockLu { shape: TileShape, a: Order, packed: bool },
     UnblockedLu { a: Order },
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
@@ -118,8 +118,8 @@ impl Kernel {
                 let sweeps = sweeps.cpp(conjugate);
                 source!(Solve, "WarpSolve", "solve/warp.cuh", tile.registers, Cpp(tile), rhs, sweeps, Cpp(a), Cpp(x))
             }
-            Template::BlockLu { shape, a } => {
-                source!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a))
+            Template::BlockLu { shape, a, packed } => {
+                source!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a), packed)
             }
             Template::UnblockedLu { a } => source!(Factor, "UnblockedLu", "lu/unblocked.cuh", 64u8, Cpp(a)),
             Template::StripSolve { shape, sweeps, conjugate, a, x } => {

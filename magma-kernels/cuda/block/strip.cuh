@@ -45,7 +45,7 @@ template <class T, bool Packed> struct Run {
   }
 };
 
-// `Aligned` promises `a.has_aligned_lines()`.
+// `Aligned` promises that each column of `a`, or each row in row-major order, is aligned to 16 bytes.
 template <bool Aligned = false, class T, Order O> DEVICE Run<T, Aligned && O == Order::RowMajor> row_of(Matrix<T, O> a, int row) {
   return {&a(row, 0), a.column_stride()};
 }

@@ -25,15 +25,20 @@ template <class T> struct alignas(16) DiagonalBlock {
   T lower[8][8];
   Divisor<T> divisors[8];
 
-  // Solves the eight rows at `x`, a column to each lane.
-  template <Diagonal D, int Width, class Rows> DEVICE void solve(Pair<T> fragment, Rows x) {
+  // Past the matrix, the diagonal is padded with ones.
+  template <Diagonal D> DEVICE void spread(Pair<T> fragment, bool has_row) {
     static_assert(sizeof(DiagonalBlock) <= bytes);
-    const int row = Fragment<T>::row(), column = Fragment<T>::column(), lane = lane_index();
+    const int row = Fragment<T>::row(), column = Fragment<T>::column();
     Pair<T>::in(&lower[row][column]) = fragment;
     if constexpr (D == Diagonal::Stored) {
-      const Divisor<T> divisor(choose(row % 2 == 0, fragment.at[0], fragment.at[1]));
+      const Divisor<T> divisor(choose(has_row, choose(row % 2 == 0, fragment.at[0], fragment.at[1]), from_real<T>(1)));
       if (row / 2 == column / 2) divisors[row] = divisor;
     }
+  }
+
+  // Solves the eight rows at `x`, a column to each lane.
+  template <Diagonal D, int Width, class Rows> DEVICE void solve(Rows x) const {
+    const int lane = lane_index();
     sync_warp();
     if (lane >= Width) return;
     T unknowns[8];
@@ -44,47 +49,60 @@ template <class T> struct alignas(16) DiagonalBlock {
 };
 
 // Solves for the groups of rows from `first` to `last` of the strip `x`, and updates the groups from there to `end`.
+// `first` is the first group of a warp.
 // Every warp of the block calls it, once it can see its own rows, and can see them again after a `sync_warp`.
 //
 // The lower trapezoid comes from device memory straight into fragments, through `left`:
 //   left.seek(row, step)    goes to the first step, where `row` is this lane's row in the warp's first group
 //   left.advance(row, step) goes on to the next
-//   left.read(group, pair)  overwrites the entries of the lane's fragment that lie inside the matrix
+//   left.has_row(group)     whether the lane's row of a group is inside the matrix
+//   left.read(group, pair, wanted)  if `wanted`, overwrites the entries of the lane's fragment that lie inside the matrix
 template <class Shape, Diagonal D, class T, int Direction, class Left>
 DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
   constexpr int G = Shape::groups;
-  const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
+  const int top = warp_index() * G, warps = block_threads() / 32;
   const int row = 8 * top + Fragment<T>::row();
-  if (first >= stop) return;
+  if (first >= min(last, top + G)) return;
 
-  Pair<T> below[G] = {}, diagonal;
-  const auto fetch_diagonal = [&](int step) {
-    if (step < top) return;
-    // Past the matrix, the diagonal is padded with ones.
-    UNROLL for (int i = 0; i < 2; i++) diagonal.at[i] = from_real<T>(D == Diagonal::Stored && row % 8 == Fragment<T>::column() + i);
-    UNROLL for (int g = 0; g < G; g++) if (top + g == step) left.read(g, diagonal);
+  using Fragments = Pair<T>[G];
+  const auto fetch = [&](Fragments& fragments, int from, int to, bool wanted) {
+    UNROLL for (int g = from; g < to; g++) left.read(g, fragments[g], wanted);
   };
-  const auto fetch_below = [&](int step) {
-    UNROLL for (int g = 0; g < G; g++) if (top + g > step) left.read(g, below[g]);
-  };
+  Fragments now = {};
   left.seek(row, first);
-  fetch_diagonal(first);
-  fetch_below(first);
+  fetch(now, 0, G, true);
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
-  tile.load(x.from(8 * top));
+  tile.load(x.from(8 * top), end - top);
 
-  // While the owner of a step solves, the others are still subtracting the step before, or fetching.
-  ROLLED for (int step = first; step < stop; step++) {
-    if (step >= top) {
-      tile.store(x.from(8 * top), [&](int g) { return top + g == step; });
-      block.template solve<D, Shape::width>(diagonal, x.from(8 * step));
-    }
-    meet(warps - step / G);
-    if (step + 1 < stop) left.advance(row, step + 1), fetch_diagonal(step + 1);
-    tile.subtract(below, x.from(8 * step), step + 1 - top, end - top);
-    if (step + 1 < stop) fetch_below(step + 1);
+  // The steps of the warps above. While their owner solves one, this warp is still subtracting the one before.
+  ROLLED for (int step = first; step < min(top, last); step++) {
+    // Registers hold one fragment ahead. It is the one that this warp's first own step starts with.
+    Fragments next = {};
+    left.advance(row, step + 1);
+    fetch(next, 0, 1, step + 1 < last);
+    sync_warps(warps - unsigned(step) / G);
+    tile.subtract(now, x.from(8 * step), 0, end - top);
+    fetch(now, 1, G, step + 1 < last);
+    now[0] = next[0];
   }
-  tile.store(x.from(8 * top), [&](int g) { return top + g >= last; });
+
+  // Its own steps. They are unrolled so that the registers of solved rows serve the solves and the next fragments.
+  UNROLL for (int g = 0; g < G; g++) {
+    const int step = top + g;
+    if (step >= last) return tile.store(x.from(8 * top), [&](int group) { return group >= g && top + group < end; });
+    tile.store(x.from(8 * top), [&](int group) { return group == g; });
+    block.template spread<D>(now[g], left.has_row(g));
+    Fragments next = {};
+    if (g + 1 < G) left.advance(row, step + 1);
+    const bool roomy = g > 0 && sizeof(T) < 16;
+    if (roomy) fetch(next, g + 1, G, step + 1 < last);
+    block.template solve<D, Shape::width>(x.from(8 * step));
+    if (!roomy) fetch(next, g + 1, min(g + 2, G), step + 1 < last);
+    meet(warps - top / G);
+    tile.subtract(now, x.from(8 * step), g + 1);
+    if (!roomy) fetch(next, g + 2, G, step + 1 < last);
+    UNROLL for (int later = g + 1; later < G; later++) now[later] = next[later];
+  }
 }
 
 }  // namespace magma

@@ -9,7 +9,8 @@
 
 namespace magma {
 
-template <class T, class Shape, Order O> struct BlockLu {
+// `Packed` promises matrices with aligned lines and, in column-major order, a multiple of the width for rows.
+template <class T, class Shape, Order O, bool Packed> struct BlockLu {
   using Args = FactorArgs;
   using A = Matrix<T, O>;
   static constexpr int Width = Shape::width;
@@ -28,8 +29,8 @@ template <class T, class Shape, Order O> struct BlockLu {
   };
 
   // The parked panels. In column-major order each square tile is transposed, but the rows past the last whole tile
-  // cannot be. `Packed` promises that there are no such rows, and that the matrix has aligned lines.
-  template <bool Packed> struct Parked {
+  // cannot be.
+  struct Parked {
     A a;
     int m;
     Shared shared;
@@ -44,8 +45,8 @@ template <class T, class Shape, Order O> struct BlockLu {
   };
 
   // The `left` of `substitute`. A row that was finished before a panel has no slot there, and is not read.
-  template <bool Packed> struct ParkedFragments {
-    Parked<Packed> parked;
+  struct ParkedFragments {
+    Parked parked;
     int end;  // of the columns
     int rows_left;
     Run<T, Packed> runs[Shape::groups];
@@ -62,18 +63,18 @@ template <class T, class Shape, Order O> struct BlockLu {
 #endif
     }
     DEVICE void advance(int row, int step) {
-      if (8 * step % unsigned(Width) == 0) return seek(row, step);
+      if (8 * step % unsigned(Width) == 0) return seek(row, min(step, (end - 1) / Width * (Width / 8)));
       UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = runs[g].from(8);
     }
-    DEVICE void read(int group, Pair<T>& pair) const {
-      if (8 * group < rows_left) pair = runs[group].template read<Pair<T>>();
+    DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
+    DEVICE void read(int group, Pair<T>& pair, bool wanted) const {
+      if (wanted && has_row(group)) pair = runs[group].template read<Pair<T>>();
     }
   };
 
   DEVICE static void run(const Args& args, long long k) {
     const int m = args.shape.m, n = args.shape.n, rank = min(m, n), warp = warp_index();
     const A source = args.source.at<T, O>(k), a = args.factors.at<T, O>(k);
-    const bool packed = source.has_aligned_lines() && a.has_aligned_lines() && (O == Order::RowMajor || m % Width == 0);
     const Shared shared;
     UNROLL for (int r = 0; r < Shape::rows; r++) {
       const unsigned short row = warp * Shape::height + 32 * r + lane_index();
@@ -82,15 +83,12 @@ template <class T, class Shape, Order O> struct BlockLu {
     }
     sync_warp();
 
-    // In column-major order, only the parked rows can be packed.
-    const bool packed_rows = packed && O == Order::RowMajor;
-    const auto store_rows = [&](auto... arguments) { packed_rows ? store<true>(a, arguments...) : store<false>(a, arguments...); };
     int failed = 0, column = 0;
     ROLLED for (;; column += Width) {
       const int columns = min(Width, n - column), steps = divide_up(min(column, m), 8);
-      packed_rows ? load<true>(source.from_column(column), m, columns) : load<false>(source.from_column(column), m, columns);
+      load(source.from_column(column), m, columns);
       sync_block();
-      if (column > 0) packed ? update<true>(a, m, steps) : update<false>(a, m, steps);
+      if (column > 0) update(a, m, steps);
 #ifndef NO_APREFETCH
       if (column + Width < n) Slab<T, Shape, O>{top(), 0, m, n - column - Width}.prefetch(source.from_column(column + Width));
 #endif
@@ -101,12 +99,12 @@ template <class T, class Shape, Order O> struct BlockLu {
         if (!failed) failed = zero_pivot;
       }
       if (column + Width >= n) break;
-      store_rows(column, 0, min(column, m), Width, false);
-      packed ? park<true>(a, m, column) : park<false>(a, m, column);
+      store(a, column, 0, min(column, m), Width, false);
+      park(a, m, column);
       sync_block();
     }
     sync_block();
-    store_rows(column, 0, m, n - column, true);
+    store(a, column, 0, m, n - column, true);
 
     int* const pivots = args.pivots.start<int>(k);
     for (int step = thread_index(); step < rank; step += block_threads()) pivots[step] = args.pivot_number(shared.steps[step].position);
@@ -116,9 +114,9 @@ template <class T, class Shape, Order O> struct BlockLu {
     sync_block();
     // The latest first, as they are the likeliest to be in the cache still.
     ROLLED for (column = min(column, round_up(m, Width)) - Width; column >= 0; column -= Width) {
-      packed ? unpark<true>(a, m, column) : unpark<false>(a, m, column);
+      unpark(a, m, column);
       sync_block();
-      store_rows(column, column, m, Width, false);
+      store(a, column, column, m, Width, false);
       sync_warp();
     }
   }
@@ -126,15 +124,15 @@ template <class T, class Shape, Order O> struct BlockLu {
   DEVICE static int top() { return warp_index() * Shape::height; }
 
   // The phases are outlined because each fills the registers by itself.
-  template <bool Packed> OUTLINED static void load(A panel, int m, int columns) {
+  OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
     Slab<T, Shape, O>{top(), 0, m, columns}.load([&](int row) { return row_of<Packed>(panel.traced(), row); },
                                                  [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
-  template <bool Packed> OUTLINED static void update(A a, int m, int steps) {
+  OUTLINED static void update(A a, int m, int steps) {
     const Shared shared;
-    const ParkedFragments<Packed> left{{a.traced(), m}, 8 * steps};
+    const ParkedFragments left{{a.traced(), m}, 8 * steps};
     substitute<Shape, Diagonal::Unit>(shared.strip, *shared.diagonal, left, 0, steps, divide_up(m, 8));
   }
 
@@ -160,7 +158,7 @@ template <class T, class Shape, Order O> struct BlockLu {
 
   // Writes the positions from `begin` to `end` to their final places. If the strip was `just_factored`, the rows from
   // `column` on are still in their slots.
-  template <bool Packed> OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
+  OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
     const Shared shared;
     const auto in_strip = [&](int row) {
       return shared.strip.row(just_factored && row >= column ? shared.slots(column)[shared.origins[row]] : row);
@@ -168,14 +166,14 @@ template <class T, class Shape, Order O> struct BlockLu {
     Slab<T, Shape, O>{top(), begin, end, columns}.store(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }
 
-  template <bool Packed> OUTLINED static void park(A a, int m, int column) {
-    const Parked<Packed> parked{a.traced(), m};
+  OUTLINED static void park(A a, int m, int column) {
+    const Parked parked{a.traced(), m};
     Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.store([&](int row) { return parked.shared.strip.row(row); },
                                                                     [&](int row) { return parked.slot(row, column); });
   }
 
-  template <bool Packed> OUTLINED static void unpark(A a, int m, int column) {
-    const Parked<Packed> parked{a.traced(), m};
+  OUTLINED static void unpark(A a, int m, int column) {
+    const Parked parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
     Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.load([&](int row) { return parked.row(row, column); },
                                                                    [&](int row) { return parked.shared.strip.row(row); });

@@ -21,10 +21,11 @@ template <class T, Order O, bool Conjugate, bool Mirrored> struct Triangle {
   }
   DEVICE void advance(int, int) { column += sign * 8, entry = add_bytes(entry, sign * 8 * a.column_stride()); }
 
-  DEVICE void read(int group, Pair<T>& pair) const {
+  DEVICE bool has_row(int group) const { return unsigned(row + sign * 8 * group) < unsigned(n); }
+  DEVICE void read(int group, Pair<T>& pair, bool wanted) const {
     UNROLL for (int i = 0; i < 2; i++) {
       const T* const place = add_bytes(entry, sign * (8 * group * a.row_stride() + i * a.column_stride()));
-      if (row + sign * 8 * group < n && column + sign * i < n) pair.at[i] = conjugate_if<Conjugate>(*place);
+      if (wanted && has_row(group) && column + sign * i < n) pair.at[i] = conjugate_if<Conjugate>(*place);
     }
   }
 };
@@ -73,13 +74,13 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX> struct Stri
     sync_block();
 
     // Above its diagonal, the identity stays zero in the forward sweep.
-    if constexpr (S::lower != Diagonal::NoSweep) sweep<S::lower, false>(a, n, S::identity ? first_column / 8 : 0, divide_up(n, 8));
-    if constexpr (S::upper != Diagonal::NoSweep) sweep<S::upper, true>(a, n, height / 8 - divide_up(n, 8), height / 8);
+    if constexpr (S::lower != Diagonal::NoSweep) sweep<S::lower, false>(a, n, S::identity ? first_column / Shape::height * Shape::groups : 0);
+    if constexpr (S::upper != Diagonal::NoSweep) sweep<S::upper, true>(a, n, 0);
     slab.store([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); }, in_memory);
   }
 
-  template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first, int last) {
-    const int mirror = Shape::block_height() - 1;
+  template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first) {
+    const int last = divide_up(n, 8), mirror = 8 * last - 1;
     const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
     const Triangle<T, OrderA, S::conjugate, Mirrored> left{a.traced(), n, mirror};
     substitute<Shape, D>(x, diagonal_block(), left, first, last, last);

@@ -68,6 +68,12 @@ fn is_aligned(view: &View) -> bool {
     view.indirect || view.address.is_multiple_of(view.size as u64)
 }
 
+/// Whether every column, or every row in row-major order, is known to be aligned to 16 bytes.
+fn has_aligned_lines(view: &View) -> bool {
+    let start = if view.indirect { view.size as u64 } else { view.address | view.stride };
+    (start | (view.ld * view.size) as u64).is_multiple_of(16)
+}
+
 /// The kernels take a view that is not there as address 0.
 fn matrices(view: impl Into<Option<View>>) -> Matrices {
     view.into().map_or_else(Matrices::default, |View { address, stride, offset, indirect, ld, size, .. }| Matrices {
@@ -113,13 +119,18 @@ fn factor(element: Element, views: [View; 4], x: Option<View>, first: usize, pla
             let stage_bytes = warp.stage_bytes(element, m, staged_columns) + warp.stage_bytes(element, m, rhs);
             on_warps(kernel(Template::WarpLu { tile, rhs: rhs as u8, a, x }), args, warp, count, stage_bytes)
         }
-        Plan::Tiled(shape) => Launch {
-            kernel: kernel(Template::BlockLu { shape, a }),
-            args,
-            blocks: count,
-            threads: 32 * shape.warps(m),
-            shared_bytes: shape.lu_bytes(element, m, n),
-        },
+        Plan::Tiled(shape) => {
+            let whole_tiles = a == Order::RowMajor || m.is_multiple_of(shape.width.into());
+            let packed = whole_tiles && views[..2].iter().all(has_aligned_lines);
+            let (threads, shared_bytes) = (32 * shape.warps(m), shape.lu_bytes(element, m, n));
+            Launch {
+                kernel: kernel(Template::BlockLu { shape, a, packed }),
+                args,
+                blocks: count,
+                threads,
+                shared_bytes,
+            }
+        }
         Plan::Unblocked => {
             let threads = m.next_multiple_of(32).min(1024);
             Launch { kernel: kernel(Template::UnblockedLu { a }), args, blocks: count, threads, shared_bytes: 1024 }
