@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use bytemuck::{cast_slice, cast_slice_mut};
-use magma_core::{BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, cudarc::driver::result};
+use magma_core::{Batch, BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, cudarc::driver::result};
 use magma_tests::dense::Dense;
 
 /// The ways to lay out a batch. They share their kernels, so each costs no compile.
@@ -110,6 +110,17 @@ impl<T: Scalar> Stored<T> {
         view.unwrap()
     }
 
+    /// Puts back what it held at first.
+    pub fn restore(&mut self) -> Result<()> {
+        Ok(self.buffer.write(&self.queue, &self.initial)?)
+    }
+
+    /// The same memory under the owning layer, which has no pointers and no misalignment.
+    pub fn into_batch(self) -> Result<Batch<T>> {
+        ensure!(self.pointers.is_none() && self.shift == 0, "a `Batch` cannot have this storage");
+        Ok(Batch::from_buffer(self.buffer, self.layout)?)
+    }
+
     /// The matrices, once everything around them is known to be as it was.
     pub fn read(&self) -> Result<Vec<Dense>> {
         let (layout, mut now, mut initial) = (self.layout, self.buffer.to_vec(&self.queue)?, self.initial.clone());
@@ -129,7 +140,8 @@ impl<T: Scalar> Stored<T> {
     }
 
     fn compare(&self, now: &[T], what: &str) -> Result<()> {
-        let place = cast_slice::<_, u32>(now).iter().zip(cast_slice(&self.initial)).position(|(now, was)| now != was);
+        let place =
+            cast_slice::<_, u32>(now).iter().zip(cast_slice::<_, u32>(&self.initial)).position(|(now, was)| now != was);
         let element = place.map(|word| 4 * word / size_of::<T>());
         ensure!(element.is_none(), "{what} changed at element {element:?} of {:?}", self.layout);
         Ok(())

@@ -54,7 +54,7 @@ pub fn affordable_batch(m: usize, n: usize) -> usize {
     (WORK / (m * n * m.min(n).max(8)).max(1)).clamp(3, 37)
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Sweep {
     plan: Plan,
     steps: Vec<(Routine, Plan)>,
@@ -160,10 +160,17 @@ impl Sweep {
             let broadcast = |turn: usize| Trial { broadcast: true, ..trials[turn].clone() };
             trials.extend([broadcast(3), broadcast(trials.len() - 1)]);
         }
-        let plan = Some(capped(self.plan, &Vec::from_iter(trials.iter().map(|trial| trial.problem))));
-        let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, precision, 8, 1)]));
-        let steps = Vec::from_iter(self.steps.iter().map(step));
+        let problems = Vec::from_iter(trials.iter().map(|trial| trial.problem));
+        let Trial { plan, steps, .. } = self.trial(problems[0]);
+        let plan = plan.map(|plan| capped(plan, &problems));
         trials.into_iter().map(|trial| Trial { plan, steps: steps.clone(), ..trial }).collect()
+    }
+
+    /// One trial with the row's plans and orders, whatever its shapes.
+    pub fn trial(&self, problem: Problem) -> Trial {
+        let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, problem.precision, 8, 1)]));
+        let (plan, steps) = (Some(capped(self.plan, &[problem])), self.steps.iter().map(step).collect());
+        Trial { plan, steps, a: self.a, x: self.x, transpose: self.transpose, ..Trial::new(problem) }
     }
 }
 

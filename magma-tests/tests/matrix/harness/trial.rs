@@ -36,6 +36,7 @@ pub struct Trial {
     pub broadcast: bool,
 }
 
+#[derive(Clone)]
 pub struct Specimen {
     pub kind: Kind,
     pub a: Dense,
@@ -77,17 +78,17 @@ impl Trial {
         let (routine, gpu) = (self.problem.routine, queue.device().gpu());
         let Some(plan) = self.plan else { return Ok(queue.clone()) };
         // A table, because a routine and its own leaves need different plans.
-        let mut table = Table::new(&h100());
+        let mut table = None;
         let mut queue = queue.clone();
         for &(routine, plan) in &self.steps {
             if plan.is_leaf() {
                 let sizes = (0..12).map(|power| Problem::square(routine, self.problem.precision, 1 << power, 1));
-                sizes.for_each(|problem| table.insert(&problem, plan));
+                sizes.for_each(|problem| table.get_or_insert_with(|| Table::new(&h100())).insert(&problem, plan));
             } else {
                 queue = queue.with_plan(routine, plan);
             }
         }
-        let queue = queue.with_table(table).with_plan(routine, plan);
+        let queue = table.map_or(queue.clone(), |table| queue.with_table(table)).with_plan(routine, plan);
         if plan.fits(&self.problem, gpu) {
             ensure!(queue.plan(&self.problem) == (plan, Origin::Caller), "the forced plan is not the one that runs");
         } else {
@@ -99,7 +100,7 @@ impl Trial {
         Ok(queue)
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         let Problem { routine, precision, m, n, rhs, batch } = self.problem;
         let plan = self.plan.map_or("default plan".into(), |plan| plan.to_string());
         let [a, x] = [self.a, self.x].map(|Storage { order, placement, misaligned, .. }| {

@@ -43,7 +43,7 @@ fn getrf_warp<T: Scalar>() {
 #[test]
 fn getrf_tiled<T: Scalar>() {
     let sizes = [1, 7, 16, 31, 32, 33, 64, 65, 100];
-    let shapes = [(40, 3), (3, 40), (70, 33), (33, 70), (290, 19)];
+    let shapes = [(40, 3), (3, 40), (70, 33), (33, 70), (160, 40), (290, 19)];
     let row = |plan| Sweep::new(plan, &sizes).shapes(&shapes);
     let table = [
         row(tiled(16, 1)),

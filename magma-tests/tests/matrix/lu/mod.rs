@@ -1,12 +1,18 @@
 //! LU and what follows from it. `call` runs a trial, `verdict` judges it, and the rest choose the trials.
 
+mod boundaries;
 pub mod call;
+mod cases;
 mod gesv;
 mod getrf;
 mod getri;
 mod getrs;
 mod inverse;
+mod owned;
+mod properties;
 pub mod reference;
+pub mod samples;
+mod scale;
 pub mod verdict;
 
 use magma_core::{

@@ -1,0 +1,90 @@
+//! A call that has run once gives the same bits again, waits for nothing, and replays in a CUDA graph.
+
+use anyhow::{Context, Result, ensure};
+use magma_core::{
+    Batch, Queue, Scalar,
+    cudarc::driver::{
+        CudaGraph,
+        sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
+    },
+    plan::{Problem, Routine},
+};
+use magma_macros::precisions;
+
+use crate::{
+    harness::{
+        setting::{Need, lacks, queue},
+        simulator::simulator,
+        trial::{Trial, run_all},
+    },
+    lu::{call::Call, samples::samples},
+};
+
+/// The driver fails a capture in which the thread synchronises.
+fn capture(queue: &Queue, work: impl FnOnce() -> magma_core::Result<()>) -> Result<CudaGraph> {
+    let stream = queue.cuda_stream().unwrap();
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    let (worked, graph) = (work(), stream.end_capture(CUgraphInstantiate_flags(0)));
+    worked?;
+    graph?.context("the graph is empty")
+}
+
+fn repeat_and_replay<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
+    let mut call = Call::<T>::new(queue, trial)?;
+    call.enqueue()?;
+    let first = call.check()?.bits();
+
+    call.restore()?;
+    let waits = || simulator().map(|simulator| simulator.usage().synchronizations);
+    let before = waits();
+    call.enqueue()?;
+    ensure!(waits() == before, "a warm call synchronised");
+    ensure!(call.outcome()?.bits() == first, "a second call gives other bits");
+
+    if Need::Gpu.is_met() {
+        call.restore()?;
+        let graph = capture(queue, || call.enqueue())?;
+        call.check_unchanged().context("work escaped the capture")?;
+        for _ in 0..2 {
+            graph.launch()?;
+            ensure!(call.outcome()?.bits() == first, "a replay gives other bits");
+            call.restore()?;
+        }
+    }
+    Ok(())
+}
+
+#[precisions]
+#[test]
+fn warm_calls<T: Scalar>() {
+    if lacks(&[Need::Kernels(T::PRECISION)]) {
+        return;
+    }
+    let mut trials = samples(T::PRECISION);
+    if Need::RealGpu.is_met() {
+        // Enough blocks for their order to vary from run to run, and products large enough for cuBLAS to split.
+        let sizes = [(32, 3000), (100, 300), (600, 5)];
+        trials.extend(sizes.map(|(n, batch)| Trial::new(Problem::square(Routine::Gesv, T::PRECISION, n, batch))));
+    }
+    run_all(&trials, repeat_and_replay::<T>);
+}
+
+/// Its allocations become nodes of the graph. `prepare` stands in for the first call.
+#[test]
+fn the_owning_layer_replays_in_a_graph() -> Result<()> {
+    if lacks(&[Need::Gpu]) {
+        return Ok(());
+    }
+    let queue = queue();
+    for routine in [Routine::Getrf, Routine::Getrs] {
+        queue.prepare(&Problem::square(routine, f64::PRECISION, 2, 1))?;
+    }
+    let a = Batch::from_slice(&queue, &[1.0, 2.0, 3.0, 4.0], 2, 2, 1)?;
+    let mut b = Batch::from_slice(&queue, &[4.0, 6.0], 2, 1, 1)?;
+    let graph = capture(&queue, || a.lu(&queue)?.solve(&queue, b.as_mut()))?;
+    for x in [[1.0, 1.0], [-0.5, 0.5]] {
+        graph.launch()?;
+        assert_eq!(b.to_vec(&queue)?, x);
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Every kernel template runs on the device, and the real NVRTC compiles it for every architecture.
+
+use std::{collections::HashSet, env, iter};
+
+use anyhow::{Context, Result};
+use magma_core::{
+    Batch, Order, Precision, Scalar,
+    plan::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape},
+};
+use magma_kernels::{Compiler, Element, Elementwise, Kernel, Sweeps, Template};
+use magma_macros::precisions;
+use rayon::prelude::*;
+
+use crate::{
+    harness::{
+        setting::{Depth, Need, depth, lacks, queue, skip},
+        simulator::simulator,
+    },
+    lu::{call, samples::samples},
+    plans::gpus,
+};
+
+/// An instance of each template. Each arm leads to the next, so a new template must be added here to compile.
+fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
+    let element = Element { double: precision.is_double(), complex: precision.is_complex(), aligned: true };
+    let (a, x, sweeps, conjugate) = (Order::ColumnMajor, Order::RowMajor, Sweeps::LU, element.complex);
+    let tile = WarpShape { lanes: 4, warps: 2, registers: 128, staged: false }.tile(element, 6, 6, a);
+    let shape = TileShape { width: 8, rows: 1, tensor, registers: 128 };
+    let chunks = VectorShape { chunk: 4, registers: 64 };
+    let next = |template: &Template| {
+        Some(match template {
+            Template::WarpLu { .. } => Template::WarpInverse { tile, a, x: a },
+            Template::WarpInverse { .. } => Template::WarpSolve { tile, rhs: 2, sweeps, conjugate, a, x },
+            Template::WarpSolve { .. } => Template::BlockLu { shape, a, packed: true },
+            Template::BlockLu { .. } => Template::UnblockedLu { a },
+            Template::UnblockedLu { .. } => Template::StripSolve { shape, sweeps, conjugate, a, x },
+            Template::StripSolve { .. } => Template::VectorSolve { shape: chunks, rhs: 2, sweeps, conjugate, a, x },
+            Template::VectorSolve { .. } => Template::SwapRows { a },
+            Template::SwapRows { .. } => Template::Product { shape, conjugate, a, b: x, c: a },
+            Template::Product { .. } => Template::MatrixAddresses,
+            Template::MatrixAddresses => Template::Elementwise(Elementwise::Copy),
+            Template::Elementwise(Elementwise::Copy) => Template::Elementwise(Elementwise::Identity),
+            Template::Elementwise(Elementwise::Identity) => Template::Elementwise(Elementwise::NanWhereFailed),
+            Template::Elementwise(Elementwise::NanWhereFailed) => Template::ScanDiagonal { lanes: 8 },
+            Template::ScanDiagonal { .. } => return None,
+        })
+    };
+    let templates = iter::successors(Some(Template::WarpLu { tile, rhs: 1, a, x }), next);
+    // Addresses are the same in every precision, so that kernel has one.
+    let single = Element { double: false, complex: false, ..element };
+    let element = |template| if template == Template::MatrixAddresses { single } else { element };
+    templates.map(|template| Kernel { template, element: element(template) }).collect()
+}
+
+/// Small enough for compute-sanitizer.
+#[precisions]
+#[test]
+fn every_template<T: Scalar>() -> Result<()> {
+    if lacks(&[Need::Kernels(T::PRECISION)]) {
+        return Ok(());
+    }
+    for trial in samples(T::PRECISION) {
+        let queue = trial.planned(&queue())?;
+        call::and_check::<T>(&queue, &trial).with_context(|| trial.name())?;
+        // Only the owning layer factors out of place, which copies under a blocked plan.
+        if matches!(trial.plan, Some(Plan::Blocked { .. })) {
+            let lu = Batch::<T>::zeros(&queue, 35, 35, 2)?.lu(&queue)?;
+            assert_eq!(lu.info().to_vec(&queue)?, [1, 1]);
+        }
+    }
+    if let Some(launches) = simulator().map(|simulator| simulator.launches()) {
+        // cuBLAS does every real product.
+        let is_reached =
+            |kernel: &Kernel| kernel.element.complex || !matches!(kernel.template, Template::Product { .. });
+        for name in one_of_each(T::PRECISION, false).into_iter().filter(is_reached).map(|kernel| kernel.source().name) {
+            assert!(launches.iter().any(|launched| launched.contains(name)), "no sample runs {name}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn nvrtc_compiles_every_template_for_every_architecture() -> Result<()> {
+    if lacks(&[Need::Host]) {
+        return Ok(());
+    }
+    let mut jobs = HashSet::new();
+    for gpu in gpus() {
+        let mut kernels = Vec::new();
+        if depth() == Depth::Full {
+            // Each architecture has its own form of the tensor product, be it the portable one.
+            kernels.extend(Precision::ALL.map(|precision| one_of_each(precision, precision.is_double())).concat());
+            for (routine, n) in Routine::ALL.into_iter().flat_map(|routine| [(routine, 16), (routine, 600)]) {
+                let problem = Problem::square(routine, Precision::D, n, 1000);
+                kernels.extend(problem.kernels(&gpu, Plan::heuristic(&problem, Some(&gpu)))?);
+            }
+        } else if matches!(gpu.capability, (7, 5) | (9, 0)) {
+            kernels = one_of_each(Precision::Z, true);
+        }
+        jobs.extend(kernels.into_iter().map(|kernel| (gpu.capability, kernel)));
+    }
+    match Compiler::new((9, 0)) {
+        _ if env::var_os("MAGMA_ARCH").is_some() => skip("MAGMA_ARCH overrides the architecture"),
+        Err(error @ magma_kernels::Error::NvrtcMissing { .. }) => skip(&error.to_string()),
+        _ => jobs.into_par_iter().try_for_each(|(capability, kernel)| {
+            let image = Compiler::new(capability)?.image(&kernel.source());
+            image.map(drop).with_context(|| format!("{kernel:?} for {capability:?}"))
+        })?,
+    }
+    Ok(())
+}
