@@ -88,7 +88,8 @@ pub fn largest_multiplier(factors: &Dense) -> f64 {
     largest(below_diagonal.map(|entry| sum_of_moduli(std::slice::from_ref(entry))))
 }
 
-fn ratio(error: f64, size: f64, precision: Precision) -> f64 {
+/// `error` / (`size` ε), which is 0 without an error and never NaN.
+pub fn ratio(error: f64, size: f64, precision: Precision) -> f64 {
     match error / size / epsilon(precision) {
         _ if error == 0.0 => 0.0,
         ratio if ratio.is_nan() => f64::INFINITY,

@@ -1,0 +1,52 @@
+//! Compiles kernels ahead of the timing, on all cores.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use magma_core::{Queue, plan::Problem};
+use magma_kernels::Compiler;
+use rayon::prelude::*;
+
+use super::Pool;
+use crate::case::Case;
+
+/// Compiles and loads the kernels of every case, for the plans of its queue. Failures are left for the call that
+/// meets them again, which can report them in its own place.
+pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar) -> Result<()> {
+    let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
+    // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
+    let plain = jobs.iter().filter(|(_, case)| is_plain(case));
+    let kernels = plain.flat_map(|(queue, case)| case.problem.kernels(gpu, queue.plan(&case.problem).0));
+    let kernels: HashSet<_> = kernels.flatten().collect();
+    let compiler = Compiler::new(gpu.capability)?;
+    progress.set_length((kernels.len() + jobs.len()) as u64);
+    // The bridge hands out one item at a time, which keeps every core busy to the end.
+    kernels.iter().par_bridge().for_each(|kernel| {
+        let _ = compiler.image(&kernel.source());
+        progress.inc(1);
+    });
+    jobs.iter().par_bridge().for_each(|(queue, case)| {
+        let _ = prepare(queue, case);
+        progress.inc(1);
+    });
+    progress.finish_and_clear();
+    Ok(())
+}
+
+/// Compiles and loads the kernels of one case.
+pub fn prepare(queue: &Queue, case: &Case) -> Result<()> {
+    let problem = case.problem;
+    if is_plain(case) {
+        return Ok(queue.prepare(&problem)?);
+    }
+    // `Queue::prepare` knows the plain call alone, so this one is made, on one matrix.
+    let queue = queue.with_plan(problem.routine, queue.plan(&problem).0);
+    let single = Case { problem: Problem { batch: 1, ..problem }, ..*case };
+    let pool = Pool::random(&queue, &single.problem)?;
+    super::new(&queue, &single, &pool)?.call(&queue)
+}
+
+fn is_plain(case: &Case) -> bool {
+    *case == case.problem.into()
+}

@@ -1,0 +1,172 @@
+//! The table on standard output, and the CSV file.
+
+use std::{
+    fs::File,
+    io::{Write, stdout},
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use magma_core::{
+    Device, Transpose,
+    plan::{Plan, Problem},
+};
+use magma_tests::{bench::Time, case::Case};
+
+/// Below this speed-up, a row is slower than the peer by more than noise.
+const SLOWER: f64 = 0.95;
+
+const CSV_COLUMNS: &str =
+    "op,prec,m,n,batch,ms,status,rhs,layout,interface,gflops,residual,peer_ms,host_us,plan,transpose,logdet,failure";
+
+/// What is known about one case.
+pub struct Row {
+    pub case: Case,
+    pub plan: Plan,
+    pub time: Option<Time>,
+    pub residual: Option<f64>,
+    pub peer_ms: Option<f64>,
+    pub failure: Option<String>,
+}
+
+impl Row {
+    pub fn new(case: Case, plan: Plan) -> Self {
+        Self { case, plan, time: None, residual: None, peer_ms: None, failure: None }
+    }
+
+    fn ms(&self) -> Option<f64> {
+        self.time.map(|time| time.ms)
+    }
+
+    fn gflops(&self) -> Option<f64> {
+        self.ms().map(|ms| self.case.flops() / ms / 1e6)
+    }
+
+    fn speed_up(&self) -> Option<f64> {
+        Some(self.peer_ms? / self.ms()?)
+    }
+
+    fn status(&self) -> &'static str {
+        if self.failure.is_some() { "failed" } else { "ok" }
+    }
+
+    /// In the order of [`CSV_COLUMNS`].
+    fn record(&self) -> [String; 18] {
+        let Case { problem: Problem { precision, m, n, rhs, batch, .. }, storage, interface, logdet, .. } = self.case;
+        [
+            self.case.op(),
+            precision.to_string(),
+            m.to_string(),
+            n.to_string(),
+            batch.to_string(),
+            figure(self.ms()),
+            self.status().into(),
+            rhs.to_string(),
+            name(&storage),
+            name(&interface),
+            figure(self.gflops()),
+            figure(self.residual),
+            figure(self.peer_ms),
+            figure(self.time.map(|time| time.host_us)),
+            self.plan.to_string(),
+            letter(self.case.transpose).into(),
+            logdet.to_string(),
+            self.failure.clone().unwrap_or_default(),
+        ]
+    }
+
+    /// How the call differs from the plain one.
+    fn variant(&self) -> String {
+        let (case, plain) = (self.case, Case::from(self.case.problem));
+        let words = [
+            (case.storage != plain.storage).then(|| name(&case.storage)),
+            (case.interface != plain.interface).then(|| name(&case.interface)),
+            (case.transpose != plain.transpose).then(|| format!("transpose={}", letter(case.transpose))),
+            case.logdet.then(|| "logdet".into()),
+        ];
+        words.into_iter().flatten().map(|word| format!(" {word}")).collect()
+    }
+}
+
+fn name(value: &impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+}
+
+fn letter(transpose: Transpose) -> &'static str {
+    match transpose {
+        Transpose::No => "n",
+        Transpose::Yes => "t",
+        Transpose::Conjugate => "c",
+    }
+}
+
+/// At least four significant digits, or nothing for a value that was not measured.
+fn figure(value: Option<f64>) -> String {
+    match value {
+        None => String::new(),
+        Some(0.0) => "0".into(),
+        Some(value) if !(1e-4..1e7).contains(&value) => format!("{value:.3e}"),
+        Some(value) => format!("{value:.*}", (3.0 - value.log10().floor()).max(0.0) as usize),
+    }
+}
+
+pub struct Report {
+    csv: Option<csv::Writer<File>>,
+    with_peer: bool,
+    rows: Vec<Row>,
+}
+
+impl Report {
+    /// Creates the file, and prints the headings.
+    pub fn new(device: &Device, csv: Option<&Path>, with_peer: bool) -> Result<Self> {
+        let create = |path: &Path| {
+            let mut csv = csv::Writer::from_path(path).with_context(|| format!("cannot write {}", path.display()))?;
+            csv.write_record(CSV_COLUMNS.split(','))?;
+            anyhow::Ok(csv)
+        };
+        let report = Self { csv: csv.map(create).transpose()?, with_peer, rows: Vec::new() };
+        writeln!(stdout(), "device: {}", device.name())?;
+        let headings = ["op", "prec", "m", "n", "rhs", "batch", "ms", "Gflop/s", "residual", "peer ms", "speed-up"];
+        report.print_cells(headings.map(String::from), "status")?;
+        Ok(report)
+    }
+
+    pub fn add(&mut self, row: Row) -> Result<()> {
+        if let Some(csv) = &mut self.csv {
+            csv.write_record(row.record())?;
+            csv.flush()?;
+        }
+        self.print(&row)?;
+        self.rows.push(row);
+        Ok(())
+    }
+
+    /// Prints how the rows compare with the peer, and returns the number that failed.
+    pub fn finish(&self) -> Result<usize> {
+        let logarithms: Vec<_> = self.rows.iter().filter_map(Row::speed_up).map(f64::ln).collect();
+        if !logarithms.is_empty() {
+            let (count, mean) = (logarithms.len(), (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp());
+            let slower: Vec<_> = self.rows.iter().filter(|row| row.speed_up().is_some_and(|x| x < SLOWER)).collect();
+            writeln!(stdout(), "\nspeed-up over the peer: {mean:.2} (geometric mean of {count} rows)")?;
+            writeln!(stdout(), "rows with a speed-up under {SLOWER}: {}", slower.len())?;
+            slower.into_iter().try_for_each(|row| self.print(row))?;
+        }
+        Ok(self.rows.iter().filter(|row| row.failure.is_some()).count())
+    }
+
+    fn print(&self, row: &Row) -> Result<()> {
+        let [op, precision, m, n, batch, ms, status, rhs, _, _, gflops, residual, peer_ms, ..] = row.record();
+        let speed_up = row.speed_up().map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        let cause = row.failure.as_ref().map(|failure| format!(": {failure}")).unwrap_or_default();
+        let cells = [op, precision, m, n, rhs, batch, ms, gflops, residual, peer_ms, speed_up];
+        self.print_cells(cells, &format!("{status}{}{cause}", row.variant()))
+    }
+
+    fn print_cells(&self, cells: [String; 11], status: &str) -> Result<()> {
+        let [op, precision, m, n, rhs, batch, ms, gflops, residual, peer_ms, speed_up] = cells;
+        let size = format!("{op:15} {precision:4} {m:>5} {n:>5} {rhs:>4} {batch:>8}");
+        let peer = if self.with_peer { format!(" {peer_ms:>10} {speed_up:>8}") } else { String::new() };
+        Ok(writeln!(stdout(), "{size} {ms:>10} {gflops:>9} {residual:>9}{peer}  {status}")?)
+    }
+}

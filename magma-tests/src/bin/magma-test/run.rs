@@ -1,0 +1,63 @@
+//! Measures the rows, one after another.
+
+use anyhow::{Context, Result, ensure};
+use magma_core::Queue;
+use magma_tests::{
+    bench::{self, Cublas, Pool, Timer},
+    case::Case,
+    terminal::progress_bar,
+};
+
+use crate::{
+    options::Settings,
+    report::{Report, Row},
+};
+
+/// A slow peer is steady, and repeating it would take most of a run.
+const PEER_BUDGET_MS: f64 = 30.0;
+
+/// Runs and reports every case. One that fails does not stop the others, but makes the result an error.
+pub fn all(queue: &Queue, settings: &Settings, cases: &[Case], with_peer: bool) -> Result<()> {
+    let (timer, cublas) = (Timer::new(queue)?, with_peer.then(|| Cublas::new(queue)).transpose()?);
+    let mut report = Report::new(queue.device(), settings.csv.as_deref(), with_peer)?;
+    let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
+    let jobs: Vec<_> = cases.iter().map(|case| (planned(case), *case)).collect();
+    bench::compile_all(&jobs, &progress_bar("compiling", 0))?;
+
+    let progress = progress_bar("running", jobs.len());
+    for (queue, case) in progress.wrap_iter(jobs.iter()) {
+        let mut row = Row::new(*case, queue.plan(&case.problem).0);
+        row.failure = match settings.plan {
+            Some(plan) if plan != row.plan => Some(format!("{plan} does not fit this problem on this device")),
+            _ => measure(queue, &timer, cublas.as_ref(), &mut row).err().map(|error| format!("{error:#}")),
+        };
+        progress.suspend(|| report.add(row))?;
+    }
+    progress.finish_and_clear();
+    let failed = report.finish()?;
+    ensure!(failed == 0, "{failed} of {} rows failed", cases.len());
+    Ok(())
+}
+
+/// Fills in `row` as far as it gets.
+fn measure(queue: &Queue, timer: &Timer, cublas: Option<&Cublas>, row: &mut Row) -> Result<()> {
+    let case = row.case;
+    let pool = Pool::random(queue, &case.problem)?;
+    let mut ours = bench::new(queue, &case, &pool)?;
+    row.time = Some(timer.median(queue, &mut *ours, f64::INFINITY)?);
+    let residual = ours.check(queue)?;
+    row.residual = Some(residual.ratio);
+    residual.require_small()?;
+    drop(ours);
+
+    for peer in cublas.into_iter().flat_map(|cublas| bench::peers(queue, cublas, &case, &pool)) {
+        let time = || {
+            let mut peer = peer?;
+            let time = timer.median(queue, &mut *peer, PEER_BUDGET_MS)?;
+            peer.check(queue)?.require_small().map(|()| time.ms)
+        };
+        let ms = time().context("the peer failed")?;
+        row.peer_ms = Some(row.peer_ms.map_or(ms, |other| other.min(ms)));
+    }
+    Ok(())
+}
