@@ -1,6 +1,6 @@
 //! Compiles kernels ahead of the timing, on all cores.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::Pool;
 use crate::case::Case;
 
-/// Compiles and loads the kernels of every case, for the plans of its queue. Failures are left for the call that
-/// meets them again, which can report them in its own place.
-pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar) -> Result<()> {
+/// Compiles and loads the kernels of every case, for the plans of its queue, until the deadline. Failures are left
+/// for the call that meets them again, which can report them in its own place.
+pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar, deadline: Option<Instant>) -> Result<()> {
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
     // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
     let plain = jobs.iter().filter(|(_, case)| is_plain(case));
@@ -21,12 +21,13 @@ pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar) -> Result<()>
     let kernels: HashSet<_> = kernels.flatten().collect();
     let compiler = Compiler::new(gpu.capability)?;
     progress.set_length((kernels.len() + jobs.len()) as u64);
+    let in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
     // The bridge hands out one item at a time, which keeps every core busy to the end.
-    kernels.iter().par_bridge().for_each(|kernel| {
+    kernels.iter().take_while(|_| in_time()).par_bridge().for_each(|kernel| {
         let _ = compiler.image(&kernel.source());
         progress.inc(1);
     });
-    jobs.iter().par_bridge().for_each(|(queue, case)| {
+    jobs.iter().take_while(|_| in_time()).par_bridge().for_each(|(queue, case)| {
         let _ = prepare(queue, case);
         progress.inc(1);
     });
@@ -35,7 +36,7 @@ pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar) -> Result<()>
 }
 
 /// Compiles and loads the kernels of one case.
-pub fn prepare(queue: &Queue, case: &Case) -> Result<()> {
+fn prepare(queue: &Queue, case: &Case) -> Result<()> {
     let problem = case.problem;
     if is_plain(case) {
         return Ok(queue.prepare(&problem)?);

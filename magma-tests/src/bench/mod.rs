@@ -10,7 +10,7 @@ mod pool;
 mod timer;
 
 use anyhow::{Result, ensure};
-pub use compile::{compile_all, prepare};
+pub use compile::compile_all;
 pub use cublas::Cublas;
 use magma_core::Queue;
 pub use pool::Pool;

@@ -95,7 +95,8 @@ impl<T: Scalar> Outputs<'_, T> {
             }
         }
 
-        let judge = |(stretch, matrix)| Ok(Residual { ratio: self.ratio(case, pool, author, stretch, matrix)?, matrix });
+        let judge =
+            |(stretch, matrix)| Ok(Residual { ratio: self.ratio(case, pool, author, stretch, matrix)?, matrix });
         let residuals: Vec<_> = judged.into_par_iter().map(judge).collect::<Result<_>>()?;
         Ok(residuals.into_iter().max_by(|a, b| a.ratio.total_cmp(&b.ratio)).unwrap_or_default())
     }

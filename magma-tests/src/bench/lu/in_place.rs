@@ -49,8 +49,11 @@ impl<'a, T: Scalar> InPlace<'a, T> {
     pub fn check_as(&self, queue: &Queue, author: Author) -> Result<Residual> {
         let routine = self.case.problem.routine;
         let outputs = Outputs {
-            factors: matches!(routine, Routine::Getrf | Routine::Gesv)
-                .then_some((&self.a.buffer, self.a.layout, &self.pivots)),
+            factors: matches!(routine, Routine::Getrf | Routine::Gesv).then_some((
+                &self.a.buffer,
+                self.a.layout,
+                &self.pivots,
+            )),
             x: (routine != Routine::Getrf).then_some((&self.x.buffer, self.x.layout)),
             determinants: self.determinants.as_ref(),
             info: &self.info,

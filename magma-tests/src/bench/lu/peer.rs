@@ -45,7 +45,13 @@ pub(super) struct Peer<'a, T: Scalar> {
 }
 
 impl<'a, T: Scalar> Peer<'a, T> {
-    pub fn new(queue: &Queue, cublas: &'a Cublas, method: &'static [Call], case: &Case, pool: &'a Pool) -> Result<Self> {
+    pub fn new(
+        queue: &Queue,
+        cublas: &'a Cublas,
+        method: &'static [Call],
+        case: &Case,
+        pool: &'a Pool,
+    ) -> Result<Self> {
         let case = Case { storage: Storage::Pointers, logdet: false, ..*case };
         Ok(Self { cublas, method, operands: InPlace::new(queue, &case, pool)? })
     }

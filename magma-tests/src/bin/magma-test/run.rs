@@ -22,7 +22,7 @@ pub fn all(queue: &Queue, settings: &Settings, cases: &[Case], with_peer: bool) 
     let mut report = Report::new(queue.device(), settings.csv.as_deref(), with_peer)?;
     let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
     let jobs: Vec<_> = cases.iter().map(|case| (planned(case), *case)).collect();
-    bench::compile_all(&jobs, &progress_bar("compiling", 0))?;
+    bench::compile_all(&jobs, &progress_bar("compiling", 0), None)?;
 
     let progress = progress_bar("running", jobs.len());
     for (queue, case) in progress.wrap_iter(jobs.iter()) {
