@@ -1,7 +1,7 @@
 # `make run` and `make test` install what they lack on Debian or Ubuntu, given Rust. The system's packages come
 # from apt, and NVIDIA's libraries from its Python wheels, which are unpacked under target/.
 
-.PHONY: run test packages
+.PHONY: run test test-full test-gpu sanitize packages
 .DEFAULT_GOAL := run
 
 # --- NVIDIA's libraries, which are loaded at run time ---
@@ -33,12 +33,32 @@ export LD_LIBRARY_PATH := $(subst $(SPACE),:,$(strip $(abspath $(sort $(NVRTC) $
 
 # --- Commands ---
 
+GPU ?= cuda:0
+# With `--workspace` it shares its build with `cargo test --workspace`.
+MATRIX := cargo test --workspace --test matrix
+
 run: packages $(GPU_LIBRARIES)
 	cargo run --release -p magma-core --example solve
 
 # Kernels are compiled even without a GPU, so the tests always need NVRTC.
-test: packages $(NVRTC) $(GPU_LIBRARIES)
-	cargo test --workspace
+test test-full: packages $(NVRTC) $(GPU_LIBRARIES)
+	MAGMA_TEST_DEVICE=host cargo test --workspace
+	MAGMA_TEST_DEVICE=cuda:0 magma-tests/simulator/run $(MATRIX)
+
+test-full: export MAGMA_TEST_DEPTH := full
+
+# The second run takes the code paths of the GPUs before Hopper.
+test-gpu: packages $(GPU_LIBRARIES)
+	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX)
+	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=quick MAGMA_ARCH=compute_80 $(MATRIX) -- --skip scale::
+
+# compute-sanitizer comes with the CUDA toolkit.
+sanitize: packages $(GPU_LIBRARIES)
+	for tool in memcheck racecheck; do \
+		MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX) \
+			--config "target.'cfg(unix)'.runner = 'compute-sanitizer --error-exitcode 1 --tool $$tool'" \
+			-- every_template || exit; \
+	done
 
 # --- Set-up ---
 

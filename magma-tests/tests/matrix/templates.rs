@@ -80,7 +80,7 @@ fn every_template<T: Scalar>() -> Result<()> {
 }
 
 #[test]
-fn nvrtc_compiles_every_template_for_every_architecture() -> Result<()> {
+fn nvrtc_compiles_for_every_architecture() -> Result<()> {
     if lacks(&[Need::Host]) {
         return Ok(());
     }
