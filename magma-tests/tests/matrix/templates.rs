@@ -56,7 +56,7 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
 #[precisions]
 #[test]
 fn every_template<T: Scalar>() -> Result<()> {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return Ok(());
     }
     for trial in samples(T::PRECISION) {
@@ -81,7 +81,7 @@ fn every_template<T: Scalar>() -> Result<()> {
 
 #[test]
 fn nvrtc_compiles_for_every_architecture() -> Result<()> {
-    if lacks(&[Need::Host]) {
+    if lacks(Need::Host) {
         return Ok(());
     }
     let mut jobs = HashSet::new();

@@ -110,7 +110,7 @@ fn pivots_that_are_not_rows() {
 
 #[test]
 fn memory_of_another_queue() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
+    if lacks(Need::Gpu) {
         return Ok(());
     }
     let (q, other) = (&queue(), &queue());

@@ -25,7 +25,7 @@ use crate::{
 
 /// Runs the calling test in a process that finds only these of the simulator's libraries.
 fn rerun_with_only(libraries: &[&str]) -> Result<()> {
-    if lacks(&[Need::Simulator]) {
+    if lacks(Need::Simulator) {
         return Ok(());
     }
     let (folder, path) = (tempfile::tempdir()?, env::var_os("LD_LIBRARY_PATH").unwrap_or_default());
@@ -57,7 +57,7 @@ fn without_a_driver_a_gpu_is_an_error_and_the_best_device_is_the_host() -> Resul
 
 #[test]
 fn a_gpu_that_is_not_there_is_an_error() -> Result<()> {
-    if !lacks(&[Need::Gpu]) {
+    if !lacks(Need::Gpu) {
         assert_error(Device::cuda(Device::cuda_count()?), &["there is no GPU", "nvidia-smi"]);
     }
     Ok(())
@@ -99,7 +99,7 @@ fn invert(queue: &magma_core::Queue) -> Result<()> {
 
 #[test]
 fn a_shared_damaged_or_unwritable_cache_costs_only_a_compile() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
+    if lacks(Need::Gpu) {
         return Ok(());
     }
     if is_child() {

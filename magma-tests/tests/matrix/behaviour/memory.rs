@@ -54,7 +54,7 @@ fn fail_each_allocation(attempt: impl Fn(&Queue, usize) -> Result<bool>) -> Resu
 
 #[test]
 fn every_allocation_of_a_call_in_place_may_fail() -> Result<()> {
-    if lacks(&[Need::Simulator]) {
+    if lacks(Need::Simulator) {
         return Ok(());
     }
     for trial in samples(Precision::D) {
@@ -76,7 +76,7 @@ fn every_allocation_of_a_call_in_place_may_fail() -> Result<()> {
 
 #[test]
 fn every_allocation_of_the_owning_layer_may_fail() -> Result<()> {
-    if lacks(&[Need::Simulator]) {
+    if lacks(Need::Simulator) {
         return Ok(());
     }
     let failures = fail_each_allocation(|queue, k| {
@@ -110,7 +110,7 @@ fn a_full_device_names_itself_the_size_and_the_remedy() -> Result<()> {
 
 #[test]
 fn memory_stays_flat_over_10_000_calls() {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return;
     }
     alone(|| {

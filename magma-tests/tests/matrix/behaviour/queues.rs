@@ -35,7 +35,7 @@ fn a_hand_over_waits_for_the_work_before_it() -> Result<()> {
 
 #[test]
 fn a_hand_over_to_another_device_is_refused() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
+    if lacks(Need::Gpu) {
         return Ok(());
     }
     let queue = queue();
@@ -45,7 +45,7 @@ fn a_hand_over_to_another_device_is_refused() -> Result<()> {
         let other = other.queue()?;
         for (from, to) in [(&queue, &other), (&other, &queue)] {
             let mut a = Batch::from_slice(from, &[4.0], 1, 1, 1)?;
-            assert_error(a.hand_over(to), &["another device", "copy"]);
+            assert_error(a.hand_over(to), &["copy", "host"]);
             assert_eq!(a.inverse(from)?.matrices.to_vec(from)?, [0.25]);
         }
     }
@@ -59,8 +59,11 @@ fn eight_threads_use_the_library_at_once() -> Result<()> {
     let work = |index: usize| {
         let queue = if index < 4 { shared.clone() } else { queue() };
         start.wait();
-        trials
+        // Two threads start at each place, so the same kernel and different kernels compile at once.
+        let (earlier, later) = trials.split_at(index % 4 * trials.len() / 4);
+        later
             .iter()
+            .chain(earlier)
             .try_for_each(|trial| call::and_check::<f64>(&trial.planned(&queue)?, trial).with_context(|| trial.name()))
     };
     thread::scope(|scope| {

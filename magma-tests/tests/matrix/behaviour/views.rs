@@ -63,7 +63,7 @@ fn the_host_works_in_a_callers_slices() -> Result<()> {
 /// cudarc's streams do not synchronise with the default stream, and nothing here waits before the last copy.
 #[test]
 fn a_callers_slices_are_solved_in_the_order_of_its_stream() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
+    if lacks(Need::Gpu) {
         return Ok(());
     }
     let context = CudaContext::new(queue().cuda_stream().unwrap().context().ordinal())?;
@@ -93,7 +93,7 @@ fn a_callers_slices_are_solved_in_the_order_of_its_stream() -> Result<()> {
 
 #[test]
 fn a_slice_of_reals_holds_complex_numbers_that_are_only_8_byte_aligned() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
+    if lacks(Need::Gpu) {
         return Ok(());
     }
     let queue = queue();

@@ -13,14 +13,19 @@ use magma_macros::precisions;
 
 use crate::{
     harness::{
+        child::alone,
         setting::{Need, lacks, queue},
         simulator::simulator,
         trial::{Trial, run_all},
     },
-    lu::{call::Call, samples::samples},
+    lu::{
+        call::{self, Call},
+        samples::samples,
+    },
 };
 
-/// The driver fails a capture in which the thread synchronises.
+/// The driver fails a capture in which the thread waits for the stream. It also fails one in which any thread waits
+/// for the whole device, as cuBLAS does when a handle is destroyed, so a test that captures runs alone.
 fn capture(queue: &Queue, work: impl FnOnce() -> magma_core::Result<()>) -> Result<CudaGraph> {
     let stream = queue.cuda_stream().unwrap();
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
@@ -57,7 +62,7 @@ fn repeat_and_replay<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
 #[precisions]
 #[test]
 fn warm_calls<T: Scalar>() {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let mut trials = samples(T::PRECISION);
@@ -66,16 +71,20 @@ fn warm_calls<T: Scalar>() {
         let sizes = [(32, 3000), (100, 300), (600, 5)];
         trials.extend(sizes.map(|(n, batch)| Trial::new(Problem::square(Routine::Gesv, T::PRECISION, n, batch))));
     }
-    run_all(&trials, repeat_and_replay::<T>);
+    alone(|| {
+        // The first pass compiles in parallel.
+        run_all(&trials, call::and_check::<T>);
+        let queue = queue();
+        for trial in &trials {
+            let outcome = trial.planned(&queue).and_then(|queue| repeat_and_replay::<T>(&queue, trial));
+            outcome.unwrap_or_else(|error| panic!("{}: {error:#}", trial.name()));
+        }
+    });
 }
 
-/// Its allocations become nodes of the graph. `prepare` stands in for the first call.
-#[test]
-fn the_owning_layer_replays_in_a_graph() -> Result<()> {
-    if lacks(&[Need::Gpu]) {
-        return Ok(());
-    }
+fn replay_owned_solve() -> Result<()> {
     let queue = queue();
+    // In place of a first call.
     for routine in [Routine::Getrf, Routine::Getrs] {
         queue.prepare(&Problem::square(routine, f64::PRECISION, 2, 1))?;
     }
@@ -87,4 +96,12 @@ fn the_owning_layer_replays_in_a_graph() -> Result<()> {
         assert_eq!(b.to_vec(&queue)?, x);
     }
     Ok(())
+}
+
+/// Its allocations become nodes of the graph.
+#[test]
+fn the_owning_layer_replays_in_a_graph() {
+    if !lacks(Need::Gpu) {
+        alone(|| replay_owned_solve().unwrap());
+    }
 }

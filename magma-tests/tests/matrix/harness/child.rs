@@ -1,4 +1,4 @@
-//! Runs a test again in a process of its own, for what a process has only one of: its libraries and its memory pool.
+//! Runs a test again in a process of its own, for what a process has only one of: its libraries, context and pool.
 
 use std::{
     env,

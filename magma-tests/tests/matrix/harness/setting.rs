@@ -75,8 +75,10 @@ impl Need {
 }
 
 /// Whether the calling test must be skipped, which it then announces.
-pub fn lacks(needs: &[Need]) -> bool {
-    let Some(need) = needs.iter().find(|need| !need.is_met()) else { return false };
+pub fn lacks(need: Need) -> bool {
+    if need.is_met() {
+        return false;
+    }
     skip(match need {
         Need::Host => "it runs with the host as the device",
         Need::Gpu => "it needs a GPU, real or simulated",

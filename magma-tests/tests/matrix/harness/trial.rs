@@ -114,14 +114,20 @@ impl Trial {
 /// Runs the trials in parallel, and reports all that fail. `MAGMA_TEST_ONLY` keeps those whose names contain it.
 pub fn run_all(trials: &[Trial], test: fn(&Queue, &Trial) -> Result<()>) {
     let only = env::var("MAGMA_TEST_ONLY").unwrap_or_default();
-    let run = |queue: &mut Queue, trial: &Trial| {
-        let outcome = trial.planned(queue).and_then(|queue| test(&queue, trial));
-        outcome.err().map(|error| format!("{}\n    {error:#}", trial.name()))
+    let run = |row: &[Trial]| {
+        let queue = setting::queue();
+        let failure = |trial: &Trial| {
+            let outcome = trial.planned(&queue).and_then(|queue| test(&queue, trial));
+            outcome.err().map(|error| format!("{}\n    {error:#}", trial.name()))
+        };
+        Vec::from_iter(row.iter().filter(|trial| trial.name().contains(&only)).filter_map(failure))
     };
     // A failure to open the device belongs to this thread, and not to the pool's.
     setting::device();
-    let chosen = trials.par_iter().filter(|trial| trial.name().contains(&only));
-    let failures: Vec<_> = chosen.map_init(setting::queue, run).flatten().collect();
+    // Trials that share kernels run in turn, or else each would compile them.
+    let kernels = |trial: &Trial| (trial.plan, trial.a.order, trial.x.order, trial.a.misaligned, trial.transpose);
+    let failures: Vec<_> =
+        trials.par_chunk_by(|a, b| a.plan.is_some() && kernels(a) == kernels(b)).flat_map(run).collect();
     assert!(failures.is_empty(), "{} of {} trials failed:\n{}", failures.len(), trials.len(), failures.join("\n"));
 }
 

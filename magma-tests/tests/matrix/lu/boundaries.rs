@@ -44,7 +44,7 @@ fn boundaries(queue: &Queue, line: impl Iterator<Item = Problem>) -> Vec<Trial> 
 }
 
 fn default_plans<T: Scalar>(routine: Routine) {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let (queue, square) = (queue(), |n| Problem::square(routine, T::PRECISION, n, LARGE_BATCH));
@@ -113,7 +113,7 @@ fn empty_problems(precision: Precision) -> Vec<Problem> {
 #[precisions]
 #[test]
 fn empty_shapes<T: Scalar>() {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let mut trials = Vec::new();

@@ -96,7 +96,7 @@ fn trials(problem: Problem, rows: &[(usize, Sweep)]) -> Vec<Trial> {
 #[precisions]
 #[test]
 fn owned_lu<T: Scalar>() {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let row = |n, plan| (n, Sweep::new(plan, &[]));
@@ -114,7 +114,7 @@ fn owned_lu<T: Scalar>() {
 #[precisions]
 #[test]
 fn owned_inverse<T: Scalar>() {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let composed = Sweep::new(Plan::Composed, &[]);

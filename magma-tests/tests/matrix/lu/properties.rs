@@ -63,7 +63,7 @@ fn trial(routine: Routine, precision: Precision) -> impl Strategy<Value = Trial>
 #[precisions]
 #[test]
 fn random_trials<T: Scalar>() {
-    if lacks(&[Need::Kernels(T::PRECISION)]) {
+    if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let cases = if depth() == Depth::Full { 200 } else { 60 };

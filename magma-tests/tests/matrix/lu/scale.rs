@@ -101,7 +101,7 @@ fn a_batch_may_pass_65_535_matrices() -> Result<()> {
 /// Past 115 MB the factors of a part lie in the unwritten half of the result.
 #[test]
 fn a_large_inverse_goes_part_by_part() -> Result<()> {
-    if lacks(&[Need::Hardware]) {
+    if lacks(Need::Hardware) {
         return Ok(());
     }
     of_every_kind::<c64>(Routine::Inverse, 17, composed(), 50_025)
@@ -109,7 +109,7 @@ fn a_large_inverse_goes_part_by_part() -> Result<()> {
 
 #[test]
 fn a_million_and_a_half_matrices_of_order_20() -> Result<()> {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return Ok(());
     }
     of_every_kind::<f64>(Routine::Gesv, 20, None, 1_500_000)?;
@@ -119,7 +119,7 @@ fn a_million_and_a_half_matrices_of_order_20() -> Result<()> {
 /// Needs 20 GB on the GPU.
 #[test]
 fn a_batch_may_pass_two_to_the_31_elements() -> Result<()> {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return Ok(());
     }
     let count = |n: usize| (1 << 31) / (n * n) + 1000;
@@ -143,7 +143,7 @@ fn of_kinds(trial: &Trial, kinds: &[Kind]) -> Vec<Specimen> {
 #[precisions]
 #[test]
 fn getrs_with_2000_right_hand_sides<T: Scalar>() {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return;
     }
     let problem = |n| Problem { rhs: 2000, ..Problem::square(Routine::Getrs, T::PRECISION, n, 3) };
@@ -152,7 +152,7 @@ fn getrs_with_2000_right_hand_sides<T: Scalar>() {
 
 #[test]
 fn a_matrix_of_order_2000_may_be_all_nan() -> Result<()> {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return Ok(());
     }
     let (queue, trial) = (queue(), Trial::new(Problem::square(Routine::Gesv, f64::PRECISION, 2000, 2)));
@@ -167,7 +167,7 @@ fn a_matrix_of_order_2000_may_be_all_nan() -> Result<()> {
 
 #[test]
 fn workspace_stays_under_a_tenth_of_the_data_plus_64_mb() {
-    if lacks(&[Need::RealGpu]) {
+    if lacks(Need::RealGpu) {
         return;
     }
     alone(|| {
