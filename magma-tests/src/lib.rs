@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod case;
 pub mod dense;
+pub mod file;
 pub mod generate;
 pub mod memory;
 pub mod residual;

@@ -18,18 +18,27 @@ pub fn epsilon(precision: Precision) -> f64 {
 
 /// ‖L U - P A‖₁ / (n ‖A‖₁ ε) for an m × n matrix and `getrf`'s output: LAPACK's `xGET01`.
 pub fn lu(a: &Dense, factors: &Dense, pivots: &[i32], precision: Precision) -> f64 {
-    lu_on(a, factors, pivots, precision, Dense::clone)
+    lu_on(a, factors, pivots, precision, Dense::clone, Dense::norm_1)
 }
 
-/// [`lu`] in O(m n) work: the norm of the error is taken on a few vectors of random signs, which on average
-/// overstates it, by up to √n. An estimate that fails gives way to the exact ratio.
+/// [`lu`] in O(m n) work: for the error E, ‖E v‖₂ with random signs v stands in for ‖E‖₁. The two agree where
+/// the error is spread evenly or sits in one entry, and within about √n always. An estimate that fails gives way to
+/// the exact ratio.
 pub fn lu_estimate(a: &Dense, factors: &Dense, pivots: &[i32], precision: Precision) -> f64 {
-    let estimate = lu_on(a, factors, pivots, precision, times_signs);
+    let length = |error: &Dense| error.entries().iter().map(c64::norm_sqr).sum::<f64>().sqrt();
+    let estimate = lu_on(a, factors, pivots, precision, times_signs, length);
     if estimate < THRESHOLD { estimate } else { lu(a, factors, pivots, precision) }
 }
 
 /// `probe` multiplies a matrix from the right by the vectors on which the error is measured.
-fn lu_on(a: &Dense, factors: &Dense, pivots: &[i32], precision: Precision, probe: fn(&Dense) -> Dense) -> f64 {
+fn lu_on(
+    a: &Dense,
+    factors: &Dense,
+    pivots: &[i32],
+    precision: Precision,
+    probe: fn(&Dense) -> Dense,
+    norm: fn(&Dense) -> f64,
+) -> f64 {
     let (m, n) = (a.rows(), a.columns());
     let steps = m.min(n);
     let in_range = |(step, &row): (usize, &i32)| usize::try_from(row).is_ok_and(|row| step < row && row <= m);
@@ -44,7 +53,7 @@ fn lu_on(a: &Dense, factors: &Dense, pivots: &[i32], precision: Precision, probe
     for (step, &row) in pivots.iter().enumerate() {
         permuted.swap_rows(step, row as usize - 1);
     }
-    ratio(l.times(&probe(&u)).minus(&permuted).norm_1(), n as f64 * a.norm_1(), precision)
+    ratio(norm(&l.times(&probe(&u)).minus(&permuted)), n as f64 * a.norm_1(), precision)
 }
 
 /// The largest ‖b - op(A) x‖₁ / (n ‖op(A)‖₁ ‖x‖₁ ε) over the columns of X and B: LAPACK's `xGET02`, but divided by n.
@@ -65,7 +74,8 @@ pub fn inverse(a: &Dense, x: &Dense, precision: Precision) -> f64 {
     inverse_on(a, x, precision, Dense::clone)
 }
 
-/// [`inverse`] in O(n²) work, in the manner of [`lu_estimate`].
+/// [`inverse`] in O(n²) work, from ‖E v‖₁. That overstates ‖E‖₁ by up to √n, which a correct inverse has room for.
+/// An estimate that fails gives way to the exact ratio.
 pub fn inverse_estimate(a: &Dense, x: &Dense, precision: Precision) -> f64 {
     let estimate = inverse_on(a, x, precision, times_signs);
     if estimate < THRESHOLD { estimate } else { inverse(a, x, precision) }
@@ -97,10 +107,10 @@ pub fn ratio(error: f64, size: f64, precision: Precision) -> f64 {
     }
 }
 
-/// `a` times two vectors of ±1, which depend on their length alone.
+/// `a` times a vector of ±1 that depends on its length alone.
 fn times_signs(a: &Dense) -> Dense {
     let mut random = SmallRng::seed_from_u64(0);
-    a.times(&Dense::from_fn(a.columns(), 2, |_, _| if random.random() { c64::ONE } else { -c64::ONE }))
+    a.times(&Dense::from_fn(a.columns(), 1, |_, _| if random.random() { c64::ONE } else { -c64::ONE }))
 }
 
 /// The binary exponent of the largest part of any entry, or 0 if all are zero.

@@ -58,6 +58,23 @@ pub fn workloads() -> Vec<Case> {
     cases
 }
 
+/// A call for each kind of kernel and plan, with few kernels in common.
+pub fn latency() -> Vec<Case> {
+    let calls = [
+        (Getrf, S, 4),
+        (Getrf, Z, 32),
+        (Getrs, D, 16),
+        (Gesv, D, 32),
+        (Inverse, C, 24),
+        (Getrf, D, 128),
+        (Getrs, S, 256),
+        (Inverse, Z, 128),
+        (Gesv, S, 1024),
+        (Inverse, D, 1024),
+    ];
+    calls.map(|(routine, precision, n)| Problem::square(routine, precision, n, 128).into()).into()
+}
+
 /// Every combination, with shapes as (order, batch count).
 fn cross(routines: &[Routine], precisions: &[Precision], shapes: &[(usize, usize)]) -> impl Iterator<Item = Case> {
     routines.iter().flat_map(move |&routine| {

@@ -15,6 +15,9 @@ use crate::case::Case;
 /// for the call that meets them again, which can report them in its own place.
 pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar, deadline: Option<Instant>) -> Result<()> {
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
+    // Even listing the steps of an absurd size takes long.
+    let jobs: Vec<_> =
+        jobs.iter().filter(|(queue, case)| Pool::require_room(queue, &case.problem, 1).is_ok()).collect();
     // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
     let plain = jobs.iter().filter(|(_, case)| is_plain(case));
     let kernels = plain.flat_map(|(queue, case)| case.problem.kernels(gpu, queue.plan(&case.problem).0));

@@ -1,6 +1,6 @@
 //! The distinct inputs of a batch.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bytemuck::Pod;
 use magma_core::{Layout, Precision, Queue, Scalar, c64, plan::Problem};
 use magma_macros::precisions;
@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::{
     dense::{Dense, narrow},
+    file::MatrixFile,
     memory::require_room,
 };
 
@@ -71,15 +72,12 @@ impl Pool {
         Self::new(queue, problem, count, false, |precision| uniform(precision, problem.m * problem.n * count, 1))
     }
 
-    /// The caller's column-major matrices, with random right-hand sides.
-    pub fn given(queue: &Queue, problem: &Problem, entries: &[c64], count: usize) -> Result<Self> {
-        let Problem { precision, m, n, batch, .. } = *problem;
-        ensure!(
-            precision.is_complex() || entries.iter().all(|entry| entry.im == 0.0),
-            "the matrix is complex, but precision {precision} is real: use c or z"
-        );
-        let count = count.min(batch);
-        Self::new(queue, problem, count, true, |precision| rounded(precision, &entries[..m * n * count]))
+    /// A file's matrices, which have the problem's shape and are real if its precision is, with random right-hand
+    /// sides.
+    pub fn given(queue: &Queue, problem: &Problem, file: &MatrixFile) -> Result<Self> {
+        let count = file.layout.count.min(problem.batch);
+        let entries = &file.entries[..problem.m * problem.n * count];
+        Self::new(queue, problem, count, true, |precision| rounded(precision, entries))
     }
 
     fn new(
@@ -89,6 +87,13 @@ impl Pool {
         given: bool,
         make_a: impl FnOnce(Precision) -> Words,
     ) -> Result<Self> {
+        Self::require_room(queue, problem, count)?;
+        let Problem { precision, m, rhs, .. } = *problem;
+        Ok(Self { problem: *problem, count, given, a: make_a(precision), b: uniform(precision, m * rhs * count, 2) })
+    }
+
+    /// An error unless the host can hold and check `count` distinct matrices of `problem`.
+    pub(super) fn require_room(queue: &Queue, problem: &Problem, count: usize) -> Result<()> {
         /// About how many copies of a matrix a residual holds at once.
         const COPIES_IN_CHECK: f64 = 6.0;
         let Problem { precision, m, n, rhs, batch, .. } = *problem;
@@ -96,8 +101,7 @@ impl Pool {
         let held = 3.0 * if queue.device().gpu().is_some() { count } else { batch } as f64;
         let per_entry = held * precision.size() as f64 + COPIES_IN_CHECK * size_of::<c64>() as f64;
         let entries = m.max(1) as f64 * (n.max(1) as f64 + rhs as f64);
-        require_room(format_args!("{batch} matrices of {m} × {n}"), entries * per_entry)?;
-        Ok(Self { problem: *problem, count, given, a: make_a(precision), b: uniform(precision, m * rhs * count, 2) })
+        require_room(format_args!("{batch} × {m} × {n} entries"), entries * per_entry)
     }
 
     /// The number of distinct matrices.

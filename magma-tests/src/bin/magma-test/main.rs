@@ -1,14 +1,17 @@
 //! `magma-test` times the library's routines and checks their results. See `docs/tester.md`.
 
+mod determinants;
+mod latency;
 mod options;
 mod report;
 mod run;
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use magma_tests::{case::Case, suite};
+use magma_core::Queue;
+use magma_tests::{case::Case, file::MatrixFile, suite};
 
 use crate::options::{Call, Command, Options};
 
@@ -25,14 +28,36 @@ fn main() -> ExitCode {
 fn test(options: &Options) -> Result<()> {
     let plain = options.command.is_none() || options.call == Call::default();
     ensure!(plain, "a subcommand has rows of its own: narrow them with its filter");
-    let (settings, queue) = (&options.settings, options.settings.queue()?);
-    match &options.command {
-        Some(Command::Grid { filter }) => run::all(&queue, settings, &filtered(suite::grid(), filter)?, settings.peer),
-        Some(Command::Workloads { filter }) => {
-            run::all(&queue, settings, &filtered(suite::workloads(), filter)?, queue.device().gpu().is_some())
+    let (settings, queue) = (&options.settings, &options.settings.queue()?);
+    let run = |cases: &[Case], with_peer| run::all(queue, settings, cases, None, with_peer);
+    match (&options.command, &options.call.matrix) {
+        (Some(Command::Grid { filter }), _) => run(&filtered(suite::grid(), filter)?, settings.peer),
+        (Some(Command::Workloads { filter }), _) => {
+            run(&filtered(suite::workloads(), filter)?, settings.peer || queue.device().gpu().is_some())
         }
-        None => run::all(&queue, settings, &options.call.cases(&queue)?, settings.peer),
+        (Some(Command::Latency { filter }), _) => {
+            let applies = !settings.peer && settings.csv.is_none() && settings.plan.is_none();
+            ensure!(applies, "latency takes no --peer, --csv or --plan");
+            latency::run(queue, &filtered(suite::latency(), filter)?)
+        }
+        (None, Some(path)) => test_file(queue, options, path),
+        (None, None) => run(&options.call.cases(queue, None)?, settings.peer),
     }
+}
+
+fn test_file(queue: &Queue, Options { call, settings, .. }: &Options, path: &Path) -> Result<()> {
+    let (file, name) = (MatrixFile::read(path)?, path.display());
+    ensure!(file.layout.count > 0, "{name} holds no matrices");
+    let precisions = call.precisions(Some(&file));
+    if let Some(real) = precisions.iter().find(|precision| !precision.is_complex()) {
+        let fits = file.entries.iter().all(|entry| entry.im == 0.0);
+        ensure!(fits, "{name} is complex, but precision {real} is real: use c or z");
+    }
+    let cases = call.cases(queue, Some(&file)).with_context(|| name.to_string())?;
+    // The determinant of a matrix that fails its check is still of interest: it may be zero.
+    let outcome = run::all(queue, settings, &cases, Some(&file), settings.peer);
+    let mut wanted = precisions.into_iter().filter(|_| file.layout.rows == file.layout.columns);
+    outcome.and(wanted.try_for_each(|precision| determinants::print(precision, queue, &file)))
 }
 
 fn filtered(mut cases: Vec<Case>, filter: &Option<String>) -> Result<Vec<Case>> {

@@ -11,6 +11,7 @@ use magma_core::{
 };
 use magma_tests::{
     case::{Case, Interface, Storage, parse_routine},
+    file::MatrixFile,
     suite::grid_batch,
     terminal::{Precisions, open_device, read_table},
 };
@@ -40,6 +41,11 @@ pub enum Command {
         /// Only the rows whose `op,prec,m,n,batch` contains this
         filter: Option<String>,
     },
+    /// Measure compile times, load times from the kernel cache, and host time per call
+    Latency {
+        /// Only the rows whose `op,prec,m,n,batch` contains this
+        filter: Option<String>,
+    },
 }
 
 /// The rows of a run without a subcommand: every combination of the lists.
@@ -48,7 +54,7 @@ pub struct Call {
     /// getrf_batched, getrs_batched, gesv_batched, getri_batched or inverse_batched; a list is allowed
     #[arg(required = true, num_args = 1, value_name = "ROUTINE", value_delimiter = ',', value_parser = parse_routine)]
     routines: Vec<Routine>,
-    /// Precisions, such as sdcz [default: d]
+    /// Precisions, such as sdcz [default: d, or the file's]
     #[arg(short, long)]
     precision: Option<Precisions>,
     /// Columns of A [default: 8,32,128]
@@ -57,7 +63,7 @@ pub struct Call {
     /// Rows of A, for getrf [default: n]
     #[arg(short, value_delimiter = ',')]
     m: Vec<usize>,
-    /// Matrices in the batch [default: the grid's count on a GPU, at most 100 on the host]
+    /// Matrices in the batch [default: the grid's count on a GPU, at most 100 on the host, or the file's]
     #[arg(long, value_delimiter = ',')]
     batch: Vec<usize>,
     /// Right-hand sides per matrix [default: 1]
@@ -75,6 +81,9 @@ pub struct Call {
     /// Have the inverse give the determinants too
     #[arg(long)]
     logdet: bool,
+    /// Take A from a Matrix Market or .npy file; a 3-D array is a batch
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["m", "n"])]
+    pub matrix: Option<PathBuf>,
 }
 
 /// Where and how the rows run.
@@ -128,17 +137,30 @@ fn or_else<T: Clone>(list: &[T], default: &[T]) -> Vec<T> {
 }
 
 impl Call {
-    pub fn cases(&self, queue: &Queue) -> Result<Vec<Case>> {
-        self.check_options_apply()?;
-        let precisions = self.precision.clone().map_or(vec![Precision::D], |precisions| precisions.0);
+    pub fn precisions(&self, file: Option<&MatrixFile>) -> Vec<Precision> {
+        let default = file.map_or(Precision::D, |file| file.precision);
+        self.precision.clone().map_or(vec![default], |precisions| precisions.0)
+    }
+
+    /// As (m, n, batch).
+    fn shapes(&self, queue: &Queue, file: Option<&MatrixFile>) -> Vec<(usize, usize, usize)> {
+        let batches = |m, n, default| or_else(&self.batch, &[default]).into_iter().map(move |batch| (m, n, batch));
+        if let Some(MatrixFile { layout, .. }) = file {
+            return batches(layout.rows, layout.columns, layout.count).collect();
+        }
         let most = if queue.device().gpu().is_some() { usize::MAX } else { 100 };
         let mut shapes = Vec::new();
         for n in or_else(&self.n, &[8, 32, 128]) {
             for m in or_else(&self.m, &[n]) {
-                let batches = or_else(&self.batch, &[grid_batch(m.max(n)).min(most)]);
-                shapes.extend(batches.into_iter().map(|batch| (m, n, batch)));
+                shapes.extend(batches(m, n, grid_batch(m.max(n)).min(most)));
             }
         }
+        shapes
+    }
+
+    pub fn cases(&self, queue: &Queue, file: Option<&MatrixFile>) -> Result<Vec<Case>> {
+        self.check_options_apply()?;
+        let (precisions, shapes) = (self.precisions(file), self.shapes(queue, file));
         let mut cases = Vec::new();
         for &routine in &self.routines {
             let columns = if routine.has_rhs() { or_else(&self.rhs, &[1]) } else { vec![0] };

@@ -5,6 +5,7 @@ use magma_core::Queue;
 use magma_tests::{
     bench::{self, Cublas, Pool, Timer},
     case::Case,
+    file::MatrixFile,
     terminal::progress_bar,
 };
 
@@ -17,7 +18,13 @@ use crate::{
 const PEER_BUDGET_MS: f64 = 30.0;
 
 /// Runs and reports every case. One that fails does not stop the others, but makes the result an error.
-pub fn all(queue: &Queue, settings: &Settings, cases: &[Case], with_peer: bool) -> Result<()> {
+pub fn all(
+    queue: &Queue,
+    settings: &Settings,
+    cases: &[Case],
+    file: Option<&MatrixFile>,
+    with_peer: bool,
+) -> Result<()> {
     let (timer, cublas) = (Timer::new(queue)?, with_peer.then(|| Cublas::new(queue)).transpose()?);
     let mut report = Report::new(queue.device(), settings.csv.as_deref(), with_peer)?;
     let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
@@ -29,7 +36,7 @@ pub fn all(queue: &Queue, settings: &Settings, cases: &[Case], with_peer: bool) 
         let mut row = Row::new(*case, queue.plan(&case.problem).0);
         row.failure = match settings.plan {
             Some(plan) if plan != row.plan => Some(format!("{plan} does not fit this problem on this device")),
-            _ => measure(queue, &timer, cublas.as_ref(), &mut row).err().map(|error| format!("{error:#}")),
+            _ => measure(queue, &timer, cublas.as_ref(), file, &mut row).err().map(|error| format!("{error:#}")),
         };
         progress.suspend(|| report.add(row))?;
     }
@@ -40,9 +47,18 @@ pub fn all(queue: &Queue, settings: &Settings, cases: &[Case], with_peer: bool) 
 }
 
 /// Fills in `row` as far as it gets.
-fn measure(queue: &Queue, timer: &Timer, cublas: Option<&Cublas>, row: &mut Row) -> Result<()> {
+fn measure(
+    queue: &Queue,
+    timer: &Timer,
+    cublas: Option<&Cublas>,
+    file: Option<&MatrixFile>,
+    row: &mut Row,
+) -> Result<()> {
     let case = row.case;
-    let pool = Pool::random(queue, &case.problem)?;
+    let pool = match file {
+        Some(file) => Pool::given(queue, &case.problem, file)?,
+        None => Pool::random(queue, &case.problem)?,
+    };
     let mut ours = bench::new(queue, &case, &pool)?;
     row.time = Some(timer.median(queue, &mut *ours, f64::INFINITY)?);
     let residual = ours.check(queue)?;

@@ -1,0 +1,65 @@
+//! What a call costs apart from its work: compiling, loading from the disk cache, and time on the host.
+
+use std::{
+    collections::HashSet,
+    io::{Write, stdout},
+    time::Instant,
+};
+
+use anyhow::{Context, Result};
+use magma_core::{
+    Precision, Queue,
+    plan::{Plan, Problem, Routine},
+};
+use magma_kernels::{Compiler, Kernel};
+use magma_tests::{
+    bench::{self, Pool, Timer},
+    case::Case,
+};
+use rayon::prelude::*;
+
+/// Prints the three costs of each case. The process must not have loaded any kernel yet.
+pub fn run(queue: &Queue, cases: &[Case]) -> Result<()> {
+    let gpu = queue.device().gpu().context("latency is measured on a GPU, but the device is the host")?;
+    let (compiler, timer) = (Compiler::new(gpu.capability)?, Timer::new(queue)?);
+    writeln!(stdout(), "device: {}\n\ncompile s  kernel", gpu.name)?;
+    let kernels_of = |case: &Case| case.problem.kernels(gpu, queue.plan(&case.problem).0);
+    let kernels = cases.iter().map(kernels_of).collect::<Result<Vec<_>, _>>()?;
+    let distinct: HashSet<_> = kernels.iter().flatten().collect();
+    let compile = |kernel: &Kernel| {
+        let (source, start) = (kernel.source(), Instant::now());
+        compiler.compile(&source)?;
+        let seconds = start.elapsed().as_secs_f64();
+        compiler.image(&source)?;
+        anyhow::Ok((seconds, *kernel))
+    };
+    let mut times = distinct.into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+    times.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (seconds, Kernel { template, element }) in times {
+        writeln!(stdout(), "{seconds:9.2}  {template:?}, {element:?}")?;
+    }
+
+    let mut loaded = start_cublas(queue)?;
+    writeln!(stdout(), "\n{:36} kernels  new  load ms  host µs", "call")?;
+    for (case, kernels) in cases.iter().zip(kernels) {
+        let (all, new) = (kernels.len(), kernels.into_iter().filter(|&kernel| loaded.insert(kernel)).count());
+        let start = Instant::now();
+        queue.prepare(&case.problem)?;
+        let load_ms = start.elapsed().as_secs_f64() * 1e3;
+        let pool = Pool::random(queue, &case.problem)?;
+        let mut bench = bench::new(queue, case, &pool)?;
+        let host_us = timer.median(queue, &mut *bench, f64::INFINITY)?.host_us;
+        bench.check(queue)?.require_small().with_context(|| case.to_string())?;
+        writeln!(stdout(), "{:36} {all:7} {new:4} {load_ms:8.2} {host_us:8.1}", case.to_string())?;
+    }
+    Ok(())
+}
+
+/// Keeps cuBLAS's start out of the load times, by preparing a call with a gemm. Returns the kernels that this loads.
+fn start_cublas(queue: &Queue) -> Result<HashSet<Kernel>> {
+    let problem = Problem::square(Routine::Getrs, Precision::C, 2, 1);
+    let plan = Plan::Recursive { leaf: 1, streams_from: Plan::NEVER_STREAMED };
+    queue.with_plan(problem.routine, plan).prepare(&problem)?;
+    let kernels = queue.device().gpu().map(|gpu| problem.kernels(gpu, plan)).transpose()?;
+    Ok(kernels.into_iter().flatten().collect())
+}
