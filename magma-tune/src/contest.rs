@@ -134,3 +134,59 @@ impl Contest<'_> {
 fn calls(ms: f64) -> usize {
     ((MEASUREMENT_MS / ms) as usize).clamp(2, MOST_CALLS)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{thread::sleep, time::Duration};
+
+    use anyhow::ensure;
+    use magma_core::{Device, Precision, plan::Routine};
+    use magma_tests::bench::Residual;
+
+    use super::*;
+
+    const BROKEN: usize = 1;
+    const WRONG: usize = 2;
+
+    /// Takes as many milliseconds as its plan's block has columns.
+    struct Script {
+        problem: Problem,
+        block: usize,
+    }
+
+    impl Bench for Script {
+        fn restore(&mut self, _: &Queue) -> Result<()> {
+            Ok(())
+        }
+
+        fn call(&mut self, queue: &Queue) -> Result<()> {
+            let Plan::Blocked { block, .. } = queue.plan(&self.problem).0 else { unreachable!("all are blocked") };
+            ensure!(block != BROKEN, "it does not compile");
+            sleep(Duration::from_millis(block as u64));
+            self.block = block;
+            Ok(())
+        }
+
+        fn clear(&mut self, _: &Queue) -> Result<()> {
+            Ok(())
+        }
+
+        fn check(&self, _: &Queue) -> Result<Residual> {
+            Ok(Residual { ratio: if self.block == WRONG { 1e6 } else { 1.0 }, matrix: 0 })
+        }
+    }
+
+    #[test]
+    fn the_fastest_correct_candidate_wins_and_failures_are_logged() -> Result<()> {
+        let (queue, problem) = (&Device::host().queue()?, Problem::square(Routine::Getrf, Precision::D, 8, 1));
+        let blocked = |block| Plan::Blocked { block, leaf: 1, streams_from: Plan::NEVER_STREAMED };
+        let (bench, timer, log) = (&mut Script { problem, block: 0 }, &Timer::new(queue)?, &mut Log::create(None)?);
+        let mut contest = Contest { queue, problem: &problem, bench, timer, log };
+        let winner = contest.run(&[150, BROKEN, WRONG, 10].map(blocked))?;
+        assert_eq!(winner.map(|winner| winner.plan), Some(blocked(10)));
+        assert!(contest.log.failures[0].ends_with("it does not compile"));
+        assert!(contest.log.failures[1].contains("residual ratio"));
+        assert!(contest.run(&[BROKEN, WRONG].map(blocked))?.is_none());
+        Ok(())
+    }
+}

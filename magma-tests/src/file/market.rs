@@ -33,7 +33,7 @@ fn parse(lines: &mut Lines<impl BufRead>) -> Result<MatrixFile> {
     for done in 0..total {
         let words = lines.next_data()?.with_context(|| format!("the file ends after {done} of {total} entries"))?;
         let (found, wanted) = (words.len(), indices + header.parts);
-        ensure!(found == wanted, "there are {found} values, but an entry of this kind of matrix has {wanted}");
+        ensure!(found == wanted, "the number of values is {found}, but an entry of this kind of matrix has {wanted}");
         let (row, column) = match words[..indices] {
             [row, column] => (index("row", row, rows)?, index("column", column, columns)?),
             _ => places.next().expect("they were counted"),

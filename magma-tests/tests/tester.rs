@@ -1,0 +1,193 @@
+//! The `magma-test` program, its file readers and its checks.
+
+use std::{fs, process::Command};
+
+use magma_core::{
+    Device, Precision, c64,
+    plan::{Problem, Routine},
+};
+use magma_tests::{
+    bench::{self, Pool},
+    case::Case,
+    file::MatrixFile,
+    suite,
+};
+use tempfile::TempDir;
+
+/// Runs the program on the host in `folder`, and returns whether it succeeded and all that it printed.
+fn tester(folder: &TempDir, arguments: &str) -> (bool, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_magma-test"));
+    let output = command.current_dir(folder).args(arguments.split(' ')).args(["--device", "host"]).output().unwrap();
+    assert_ne!(output.status.code(), Some(101), "`{arguments}` panicked");
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+fn folder_with(name: &str, contents: impl AsRef<[u8]>) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join(name), contents).unwrap();
+    folder
+}
+
+fn read(contents: impl AsRef<[u8]>) -> Result<MatrixFile, String> {
+    MatrixFile::read(&folder_with("input", contents).path().join("input")).map_err(|error| format!("{error:#}"))
+}
+
+fn market(rest: &str) -> String {
+    format!("%%MatrixMarket matrix {rest}")
+}
+
+fn npy(descr: &str, fortran_order: &str, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
+    let start = [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
+    start.into_iter().chain(data).collect()
+}
+
+fn reals<const N: usize>(entries: [i32; N]) -> [c64; N] {
+    entries.map(|entry| f64::from(entry).into())
+}
+
+#[test]
+fn every_routine_layout_and_interface_passes_and_reaches_the_csv() {
+    let folder = TempDir::new().unwrap();
+    // The batch is longer than the pool, so it has repeats.
+    let common = "getrf,getrs,gesv,getri,inverse_batched -p sz -n 0,3 --batch 8200 --rhs 2 --transpose c --logdet";
+    for (variant, rows) in [("--layout row,padded --interface in-place,owning", 80), ("--layout column,pointers", 40)] {
+        let (passed, text) = tester(&folder, &format!("{common} {variant} --csv rows.csv"));
+        assert!(passed && text.starts_with("device: host"), "{text}");
+        let csv = fs::read_to_string(folder.path().join("rows.csv")).unwrap();
+        assert!(csv.starts_with("op,prec,m,n,batch,ms,status,"));
+        assert_eq!(csv.lines().filter(|line| line.split(',').nth(6) == Some("ok")).count(), rows);
+    }
+}
+
+#[test]
+fn a_row_that_cannot_fit_fails_alone() {
+    let (passed, text) = tester(&TempDir::new().unwrap(), "getrf -n 1000000000,4 --batch 2");
+    let rows: Vec<_> = text.lines().skip(2).collect();
+    assert!(!passed && rows[0].contains("GB of host memory") && rows[1].ends_with("ok"), "{text}");
+}
+
+#[test]
+fn wrong_options_are_named() {
+    let folder = folder_with("complex.mtx", market("array complex general\n1 1\n1 2"));
+    for (arguments, cause) in [
+        ("potrs_", "the routines are getrf_batched"),
+        ("getrf -p dq", "must be s, d, c or z"),
+        ("gesv -m 3 -n 4", "needs it square"),
+        ("getrf --rhs 2", "--rhs is for"),
+        ("getrf --peer", "needs a GPU"),
+        ("getrf --plan {kind='unblocked'}", "does not fit"),
+        ("getrf --plan {kind='quick'}", "unknown variant `quick`"),
+        ("getrf --table none.toml", "none.toml"),
+        ("getrf --layout pointers --interface owning", "no arrays of pointers"),
+        ("grid nothing", "no row contains `nothing`"),
+        ("-n 4 grid", "rows of its own"),
+        ("getrf --matrix complex.mtx -p d", "complex.mtx is complex, but precision d is real"),
+    ] {
+        let (passed, text) = tester(&folder, arguments);
+        assert!(!passed && text.contains(cause), "{arguments}: {text}");
+    }
+}
+
+#[test]
+fn a_file_gets_its_determinant_even_if_it_is_singular() {
+    let run =
+        |entries| tester(&folder_with("a", market(&format!("array real general\n2 2\n{entries}"))), "gesv --matrix a");
+    let (passed, text) = run("1\n2\n3\n4");
+    assert!(passed && text.contains("log|det| = 0.693147181, sign = -1"), "{text}");
+    let (passed, text) = run("1\n2\n2\n4");
+    assert!(!passed && text.contains("matrix 0 is singular") && text.contains("log|det| = -inf"), "{text}");
+    let (passed, text) = run("1\nnan\n3\n4");
+    assert!(!passed && text.contains("NaN or infinite"), "{text}");
+}
+
+#[test]
+fn the_check_fails_once_the_results_are_wiped() {
+    let queue = Device::host().queue().unwrap();
+    for routine in Routine::ALL {
+        let case = Case::from(Problem::square(routine, Precision::S, 150, 2));
+        let pool = Pool::random(&queue, &case.problem).unwrap();
+        let mut bench = bench::new(&queue, &case, &pool).unwrap();
+        bench.call(&queue).unwrap();
+        bench.check(&queue).unwrap().require_small().unwrap();
+        bench.clear(&queue).unwrap();
+        bench.restore(&queue).unwrap();
+        assert!(bench.check(&queue).and_then(|residual| residual.require_small()).is_err(), "{routine}");
+    }
+}
+
+#[test]
+fn the_grid_has_its_rows() {
+    let rows: Vec<_> = suite::grid().iter().map(Case::to_string).collect();
+    assert_eq!(rows.len(), 208);
+    for row in ["getrf_batched,s,4,4,1048576", "gesv_batched,c,24,24,116508", "inverse_batched,z,1024,1024,128"] {
+        assert!(rows.contains(&row.into()), "{row}");
+    }
+}
+
+#[test]
+fn matrix_market_files_fill_in_their_symmetry() {
+    for (text, expected) in [
+        ("array integer general\n2 2\n1\n2\n3\n4", [1, 2, 3, 4]),
+        ("array real symmetric\n2 2\n1\n2\n4", [1, 2, 2, 4]),
+        ("array real skew-symmetric\n2 2\n2", [0, 2, -2, 0]),
+        ("coordinate real general\n2 2 3\n1 2 5\n2 2 1\n1 2 -2", [0, 0, 3, 1]),
+        ("coordinate real symmetric\n2 2 2\n1 2 5\n2 2 1", [0, 5, 5, 1]),
+        ("coordinate pattern symmetric\n2 2 1\n2 1", [0, 1, 1, 0]),
+    ] {
+        assert_eq!(read(market(text)).unwrap().entries, reals(expected), "{text}");
+    }
+    let hermitian = read(market("coordinate complex hermitian\n2 2 1\n2 1 1 2")).unwrap();
+    assert_eq!(hermitian.entries, [c64::ZERO, c64::new(1.0, 2.0), c64::new(1.0, -2.0), c64::ZERO]);
+    assert_eq!(hermitian.precision, Precision::Z);
+}
+
+#[test]
+fn untidy_matrix_market_files_read_like_clean_ones() {
+    let text = "\u{feff}%%matrixmarket MATRIX Array Real General \r\n% é\r\n\r\n 2\t2\r\n+1.D0\r\n.2d+1 % two\r\n\r\n3.\r\n-Inf\r\n\r\n";
+    let utf_16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin_1 = text.chars().skip(1).map(|letter| letter as u8).collect();
+    for bytes in [text.as_bytes().to_vec(), utf_16, latin_1] {
+        assert_eq!(read(bytes).unwrap().entries, [1.0, 2.0, 3.0, f64::NEG_INFINITY].map(c64::from));
+    }
+}
+
+#[test]
+fn npy_files_read_in_either_order_and_endianness() {
+    let row_major = npy("<f4", "False", "(2, 2, 3)", (1..=12).flat_map(|entry| (entry as f32).to_le_bytes()));
+    let fortran = [1, 7, 4, 10, 2, 8, 5, 11, 3, 9, 6, 12];
+    let column_major = npy(">i2", "True", "(2, 2, 3)", fortran.into_iter().flat_map(i16::to_be_bytes));
+    for (bytes, precision) in [(row_major, Precision::S), (column_major, Precision::D)] {
+        let MatrixFile { layout, entries, precision: found } = read(bytes).unwrap();
+        assert_eq!((layout.count, layout.rows, layout.columns, found), (2, 2, 3, precision));
+        assert_eq!(entries, reals([1, 4, 2, 5, 3, 6, 7, 10, 8, 11, 9, 12]));
+    }
+    let complex = npy(">c16", "False", "(1, 1)", [1.0, 2.0].into_iter().flat_map(f64::to_be_bytes));
+    assert_eq!(read(complex).unwrap().entries, [c64::new(1.0, 2.0)]);
+}
+
+#[test]
+fn a_broken_file_is_named_with_the_cause() {
+    let text = |rest| market(rest).into_bytes();
+    for (bytes, cause) in [
+        (vec![], "line 1: the file is empty"),
+        (b"1,2\n3,4".into(), "line 1: the file must be"),
+        (text("array real general\n2 2\n1\n1,5"), "line 4: `1,5` is not a number"),
+        (text("array real general\n2 2\n1\n2\n3"), "line 5: the file ends after 3 of 4"),
+        (text("array real general\n1 1\n1\n2"), "line 4: there are more entries"),
+        (text("array real general\n1 1\n1 2"), "line 3: the number of values is 2"),
+        (text("array real symmetric\n2 3"), "line 2: a 2 × 3 matrix cannot"),
+        (text("array real general\n4000000000 4000000000"), "GB of host memory"),
+        (text("coordinate real general\n2 2 1\n0 1 1"), "line 3: the row is `0`"),
+        (text("coordinate real symmetric\n2 2 2\n2 1 1\n1 2 1"), "line 4: entries lie on both sides"),
+        (text("coordinate complex hermitian\n1 1 1\n1 1 1 1"), "line 3: the header's symmetry rules out"),
+        (npy("<f8", "False", "(2, 2)", [0; 20]), "ends after 2 of 4"),
+        (npy("<f8", "False", "(4,)", [0; 32]), "its shape is [4]"),
+        (npy("<f2", "False", "(1, 1)", [0; 2]), "its type is `<f2`"),
+        (npy("<f8", "False", "(1000000, 1000000)", []), "GB of host memory"),
+        (b"\x93NUMPY\x01".into(), "header is damaged"),
+    ] {
+        let message = read(bytes).unwrap_err();
+        assert!(message.contains("input: ") && message.contains(cause), "{message}");
+    }
+}
