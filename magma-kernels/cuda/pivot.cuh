@@ -12,17 +12,14 @@ struct Claim {
   int position;
 
   template <class T> DEVICE static Claim of(T entry, int position, bool eligible) {
-    Real<T> size;
-    if constexpr (is_complex<T>) size = fabs(entry.re) + fabs(entry.im);
-    else size = entry;
+    const Real<T> size = signed_size(entry);
     return {eligible ? high_word(size) | 0x80000000 : 0, low_word(size), position};
   }
-  DEVICE bool is_zero() const { return (high << 1 | low) == 0; }
 };
 
 template <int R> struct Claims { Claim of[R]; };
 
-// An `Election` for when the leading bits do not decide.
+// The largest claim of a group of lanes and, among equals, the one of least position, as r * Lanes + lane.
 template <int Lanes, int R> OUTLINED int elect_exactly(Claims<R> claims, int lane) {
   bool leading[R];
   UNROLL for (int r = 0; r < R; r++) leading[r] = true;
@@ -39,40 +36,34 @@ template <int Lanes, int R> OUTLINED int elect_exactly(Claims<R> claims, int lan
   return keep_largest([&](int r) { return unsigned(r * Lanes + lane); });
 }
 
-// A claim's leading bits, with a number below `Ids` in place of the others. One reduction over keys then finds the
-// winner's number, unless another key is too close to call.
+// A claim's leading bits, with a number below `Ids` in place of the others. One reduction over keys finds the winner's
+// number, unless another claim has the same leading bits.
 template <int Ids> struct Key {
   static constexpr unsigned id_mask = power_of_two_above(Ids) - 1;
 
-  DEVICE static unsigned of(Claim claim, int id) { return (claim.high & ~id_mask) | id; }
+  DEVICE static unsigned of(unsigned high, int id) { return (high & ~id_mask) | id; }
   DEVICE static int id(unsigned key) { return key & id_mask; }
-  DEVICE static bool is_close(unsigned key, unsigned best) { return (key ^ best) - 1 < id_mask && int(key) < 0; }
+  DEVICE static bool lead_alike(unsigned a, unsigned b) { return (a ^ b) <= id_mask; }
 };
 
-// Finds the largest claim of a group of lanes and, among equals, the one of least position, as r * Lanes + lane.
-template <int Lanes, int R> class Election {
+// The largest key among a lane's claims.
+template <int Lanes, int R> DEVICE unsigned best_key(const Claims<R>& claims) {
+  unsigned best = 0;
+  UNROLL for (int r = 0; r < R; r++) best = max(best, Key<Lanes * R>::of(claims.of[r].high, r * Lanes + lane_index() % Lanes));
+  return best;
+}
+
+// `elect_exactly`, but quick unless it is too close to call.
+template <int Lanes, int R> DEVICE int elect(const Claims<R>& claims) {
   using K = Key<Lanes * R>;
-  Claims<R> claims;
-  unsigned keys[R], own = 0, best;
-
- public:
-  DEVICE explicit Election(const Claims<R>& claims) : claims(claims) {
-    UNROLL for (int r = 0; r < R; r++) own = max(own, keys[r] = K::of(claims.of[r], r * Lanes + lane_index() % Lanes));
-    best = group_max<Lanes>(own);
-  }
-
-  // The winner among this lane's rows, and among all, unless `is_close`. Work that starts on them hides that test.
-  DEVICE int own_favourite() const { return K::id(own); }
-  DEVICE int favourite() const { return K::id(best); }
-  // The same in the whole warp, unless each group is one lane.
-  DEVICE bool is_close() const {
-    bool close = false;
-    UNROLL for (int r = 0; r < R; r++) close |= K::is_close(keys[r], best);
-    return Lanes * R > 1 && __builtin_expect(Lanes == 1 ? close : warp_any(close), false);
-  }
-  DEVICE int recount() const { return elect_exactly<Lanes>(claims, lane_index() % Lanes); }
-  DEVICE int winner() const { return is_close() ? recount() : favourite(); }
-};
+  if constexpr (Lanes * R == 1) return 0;
+  const int lane = lane_index() % Lanes;
+  const unsigned best = group_max<Lanes>(best_key<Lanes>(claims));
+  bool close = false;
+  UNROLL for (int r = 0; r < R; r++) close |= (K::of(claims.of[r].high, r * Lanes + lane) ^ best) - 1 < K::id_mask;
+  if (__builtin_expect(Lanes == 1 ? close : warp_any(close), false)) return elect_exactly<Lanes>(claims, lane);
+  return K::id(best);
+}
 
 // The row that `step` swaps with, from 0, in a panel of `rows` rows at `first` on the diagonal. No value in memory can
 // lead outside the panel.

@@ -28,6 +28,15 @@ DEVICE void sync_block() { __syncthreads(); }
 DEVICE void sync_warp() { __syncwarp(); }
 // A barrier for `warps` warps of the block. One such group may be waiting at a time.
 DEVICE void sync_warps(int warps) { asm volatile("bar.sync 1, %0;" ::"r"(32 * warps) : "memory"); }
+// The same barrier, which also tells whether `x` holds in any of their threads.
+DEVICE bool sync_warps_any(int warps, bool x) {
+  int any;
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; bar.red.or.pred p, 1, %1, p; selp.s32 %0, 1, 0, p; }"
+               : "=r"(any)
+               : "r"(32 * warps), "r"(int(x))
+               : "memory");
+  return any;
+}
 
 // All 32 lanes take part in these, and none of them orders memory. `lane` counts modulo `Lanes`, within the
 // caller's group of `Lanes` neighbours.
@@ -84,25 +93,59 @@ DEVICE unsigned low_word(double x) { return __double2loint(x); }
 DEVICE void set_words(float& x, unsigned high, unsigned) { x = __uint_as_float(high); }
 DEVICE void set_words(double& x, unsigned high, unsigned low) { x = __hiloint2double(high, low); }
 
-// Makes the compiler compute `x` here, and not later.
-DEVICE void pin(float& x) { asm volatile("" : "+f"(x)); }
-DEVICE void pin(double& x) { asm volatile("" : "+d"(x)); }
+// Whether memory will soon be used again. What is used `Once` is the first to leave the caches.
+enum class Use { Once, Again };
 
-// Starts to copy 4, 8 or 16 aligned bytes from device memory to shared memory, without a stop in registers.
-template <int Bytes> DEVICE void copy_async(void* shared, const void* global) {
+template <int Bytes> struct Words;
+template <> struct Words<4> { using Type = int; };
+template <> struct Words<8> { using Type = int2; };
+template <> struct Words<16> { using Type = int4; };
+
+// Stores 4, 8 or 16 aligned bytes in device memory.
+template <Use U, class V> DEVICE void store(V* global, V value) {
+  typename Words<sizeof(V)>::Type words;
+  memcpy(&words, &value, sizeof(V));
+#ifndef NO_HINT
+  if constexpr (U == Use::Once) __stcs(reinterpret_cast<decltype(words)*>(global), words);
+  else
+#endif
+  *global = value;
+}
+
+// Starts to fill 4, 8 or 16 aligned bytes of shared memory, without a stop in registers: `given` bytes from device
+// memory, a multiple of 4, and then zeros.
+template <int Bytes, Use U> DEVICE void copy_async(void* shared, const void* global, int given = Bytes) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
-               "l"(global), "n"(Bytes)
-               : "memory");
+  const unsigned to = __cvta_generic_to_shared(shared);
+#ifndef NO_HINT
+  if constexpr (U == Use::Once) {
+    unsigned long long policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+#define COPY(level) asm volatile("cp.async." level ".shared.global.L2::cache_hint [%0], [%1], %2, %3, %4;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given), "l"(policy) : "memory")
+    if constexpr (Bytes == 16) COPY("cg"); else COPY("ca");
+#undef COPY
+    return;
+  }
+#endif
+#ifdef NO_LINE
+#define LINE ""
 #else
-  struct alignas(Bytes) Words { unsigned at[Bytes / 4]; };
-  *static_cast<Words*>(shared) = *static_cast<const Words*>(global);
+#define LINE ".L2::128B"
+#endif
+#define COPY(level) asm volatile("cp.async." level ".shared.global" LINE " [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given) : "memory")
+  if constexpr (Bytes == 16) COPY("cg"); else COPY("ca");
+#undef COPY
+#else
+  using Whole = typename Words<Bytes>::Type;
+  if (given == Bytes) *static_cast<Whole*>(shared) = *static_cast<const Whole*>(global);
+  else UNROLL for (int i = 0; i < Bytes / 4; i++) static_cast<int*>(shared)[i] = 4 * i < given ? static_cast<const int*>(global)[i] : 0;
 #endif
 }
-// Waits for this thread's copies. Other threads see them after a barrier.
-DEVICE void wait_for_copies() {
+// Waits for this thread's copies, apart from those started since the `Pending`-th call before this one. Other threads
+// see them after a barrier.
+template <int Pending = 0> DEVICE void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
 

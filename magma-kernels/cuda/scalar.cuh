@@ -86,18 +86,21 @@ template <int Lanes> DEVICE unsigned group_max(unsigned x) {
   return x;
 }
 
-// The power of two that brings the larger part of x into [1/2, 1), or as near as a normal number can.
+// What pivots are compared by: |re| + |im|, or a real number as it is, whose sign the caller drops.
+template <class T> DEVICE Real<T> signed_size(T x) {
+  if constexpr (is_complex<T>) return fabs(x.re) + fabs(x.im);
+  else return x;
+}
+
+// The power of two that brings a size into [1/2, 1), or as near as a normal number can.
 template <class T> struct Normaliser {
   static constexpr int shift = is_double<T> ? 20 : 23, bias = is_double<T> ? 1023 : 127;
   int field;  // the exponent field of the power, in place
 
-  DEVICE explicit Normaliser(T x) {
-    constexpr unsigned mask = (2 * bias + 1) << shift;
-    int largest;
-    if constexpr (is_complex<T>) largest = max(high_word(x.re) & mask, high_word(x.im) & mask);
-    else largest = high_word(x) & mask;
-    field = max(((2 * bias - 1) << shift) - largest, 1 << shift);
+  DEVICE static Normaliser from_word(unsigned high) {
+    return {max(((2 * bias - 1) << shift) - int(high & (2 * bias + 1) << shift), 1 << shift)};
   }
+  DEVICE static Normaliser of(T x) { return from_word(high_word(signed_size(x))); }
   DEVICE int exponent() const { return (field >> shift) - bias; }
   DEVICE Real<T> power() const {
     Real<T> x;
@@ -120,21 +123,22 @@ template <class T> struct Divisor {
   T inverse;
   Real<T> power;
 
-  Divisor() = default;
-  DEVICE explicit Divisor(T x) : power(Normaliser<T>(x).power()) {
-    x = scale(x, power);
-    if constexpr (is_complex<T>) inverse = scale(conjugate_if<true>(x), reciprocal(fma(x.re, x.re, x.im * x.im)));
-    else inverse = reciprocal(x);
-  }
+  DEVICE static Divisor of(T x) { return with_floor(x, -Real<T>(0)); }
+  // For a pivot, below which a zero has only zeros. They stay zeros, as in LAPACK.
+  DEVICE static Divisor of_pivot(T x) { return with_floor(x, is_double<T> ? 0x1p-400 : 0x1p-100); }
   DEVICE T divide(T x) const { return multiply(scale(x, power), inverse); }
-};
 
-// Keeps the compiler from moving the work on `divisor` into the branch that uses it, where nothing would hide it.
-template <class T> DEVICE Divisor<T> computed_here(Divisor<T> divisor) {
-  if constexpr (is_complex<T>) pin(divisor.inverse.re), pin(divisor.inverse.im);
-  else pin(divisor.inverse);
-  return divisor;
-}
+  // `floor` is lost in the rounding of any scaled divisor but zero.
+  DEVICE static Divisor with_floor(T x, Real<T> floor) {
+    const Real<T> power = Normaliser<T>::of(x).power();
+    if constexpr (is_complex<T>) {
+      x = scale(x, power);
+      return {scale(conjugate_if<true>(x), reciprocal(fma(x.re, x.re, fma(x.im, x.im, floor)))), power};
+    } else {
+      return {reciprocal(fma(x, power, floor)), power};
+    }
+  }
+};
 
 // `N` neighbours that move in one instruction where the hardware has one that wide.
 template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Vector {
@@ -146,6 +150,18 @@ template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16
 };
 template <class T> using Pair = Vector<T, 2>;
 template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
+
+// `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes.
+template <Use U, class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
+  constexpr int piece = alignof(V);
+  UNROLL for (int at = 0; at < int(sizeof(V)); at += piece) {
+    copy_async<piece, U>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at, min(max(given - at, 0), piece));
+  }
+}
+template <Use U, class V> DEVICE void store_value(V* global, V value) {
+  if constexpr (sizeof(V) == alignof(V)) store<U>(global, value);
+  else *global = value;
+}
 
 // Copies `N` entries between registers and 16-byte aligned memory, from the pack that holds entry `first` on.
 template <class T, int N> DEVICE void read_packs(T (&to)[N], const T* from, int first = 0) {

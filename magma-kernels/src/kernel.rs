@@ -64,9 +64,9 @@ pub enum Template {
     WarpLu { tile: WarpTile, rhs: u8, a: Order, x: Order },
     WarpInverse { tile: WarpTile, a: Order, x: Order },
     WarpSolve { tile: WarpTile, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
-    BlockLu { shape: TileShape, a: Order, packed: bool },
+    BlockLu { shape: TileShape, a: Order, packed: bool, one_panel: bool },
     UnblockedLu { a: Order },
-    StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
+    StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     SwapRows { a: Order },
     Product { shape: TileShape, conjugate: bool, a: Order, b: Order, c: Order },
@@ -118,13 +118,14 @@ impl Kernel {
                 let sweeps = sweeps.cpp(conjugate);
                 source!(Solve, "WarpSolve", "solve/warp.cuh", tile.registers, Cpp(tile), rhs, sweeps, Cpp(a), Cpp(x))
             }
-            Template::BlockLu { shape, a, packed } => {
-                source!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a), packed)
+            Template::BlockLu { shape, a, packed, one_panel } => {
+                source!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a), packed, one_panel)
             }
             Template::UnblockedLu { a } => source!(Factor, "UnblockedLu", "lu/unblocked.cuh", 64u8, Cpp(a)),
-            Template::StripSolve { shape, sweeps, conjugate, a, x } => {
+            Template::StripSolve { shape, sweeps, conjugate, a, x, packed } => {
                 let sweeps = sweeps.cpp(conjugate);
-                source!(Solve, "StripSolve", "solve/strip.cuh", shape.registers, Cpp(shape), sweeps, Cpp(a), Cpp(x))
+                let (a, x) = (Cpp(a), Cpp(x));
+                source!(Solve, "StripSolve", "solve/strip.cuh", shape.registers, Cpp(shape), sweeps, a, x, packed)
             }
             Template::VectorSolve { shape: VectorShape { chunk, registers }, rhs, sweeps, conjugate, a, x } => {
                 let sweeps = sweeps.cpp(conjugate);

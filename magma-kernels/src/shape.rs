@@ -110,7 +110,7 @@ impl WarpShape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TileShape {
-    /// Columns per strip: 8, 16 or 32.
+    /// Columns per strip: 8, 16, 32 or, except in double complex, 64.
     pub width: u8,
     /// Rows per thread: 1, 2 or 4.
     pub rows: u8,
@@ -132,11 +132,16 @@ impl TileShape {
         usize::from(self.rows) * usize::from(self.width) * summed.size() / 4
     }
 
-    /// Whether a block can hold `m` rows, shared memory aside.
-    pub fn fits(self, element: Element, m: usize) -> bool {
-        matches!(self.width, 8 | 16 | 32)
+    /// The registers that the eight columns of an elimination take.
+    pub fn panel_registers(self, element: Element) -> usize {
+        usize::from(self.rows) * 8 * element.size() / 4
+    }
+
+    /// Whether a block can hold `m` rows with `data_registers` for each thread, shared memory aside.
+    pub fn fits(self, element: Element, m: usize, data_registers: usize) -> bool {
+        matches!((self.width, element.size()), (8 | 16 | 32, _) | (64, 4 | 8))
             && matches!(self.rows, 1 | 2 | 4)
-            && (self.data_registers(element) + 32..=MAX_REGISTERS).contains(&self.registers.into())
+            && (data_registers + 32..=MAX_REGISTERS).contains(&self.registers.into())
             && fits_block(self.warps(m), self.registers.into())
     }
 
@@ -158,7 +163,7 @@ impl TileShape {
     /// The shared memory of `cuda/lu/block.cuh`.
     pub fn lu_bytes(self, element: Element, m: usize, n: usize) -> usize {
         let (height, panels) = (self.height(m), m.min(n).div_ceil(self.width.into()));
-        let candidates = 2 * self.warps(m) * (8 * element.size() + 16);
+        let candidates = 2 * self.warps(m) * (8 * element.size() + if element.size() == 16 { 32 } else { 16 });
         self.strip_bytes(element, height + 8) + Self::diagonal_bytes(element) + candidates + height * (8 + 2 * panels)
     }
 

@@ -36,6 +36,9 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     {
         plans.extend(tile_shapes(element, problem.m, gpu).into_iter().map(Plan::Tiled));
     }
+    if problem.m > 16 && problem.routine == Routine::Getrf {
+        plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
+    }
     if problem.m > 16 && few_rhs {
         plans.extend(vector_shapes(element).map(Plan::Vector));
     }
@@ -78,14 +81,14 @@ fn warp_shapes(problem: &Problem) -> Vec<WarpShape> {
 
 /// The elimination is unrolled, and NVRTC takes too long past this many instructions.
 fn compiles_slowly(shape: WarpShape, problem: &Problem) -> bool {
-    const MAX_INSTRUCTIONS: usize = 6000;
+    const MAX_INSTRUCTIONS: usize = 7500;
     let (element, rows) = (problem.precision.element(), shape.rows(problem.m));
     let per_entry = rows * (element.size() / 4 + if element.complex { 4 } else { 1 });
     let entries = WarpShape::size_class(problem.m.min(problem.n)) * WarpShape::size_class(problem.n) / 2;
     matches!(problem.routine, Routine::Getrf | Routine::Gesv) && entries * per_entry > MAX_INSTRUCTIONS
 }
 
-/// Widest first.
+/// Those that suit most matrices first.
 pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShape> {
     let products: &[bool] = match (gpu.has_fast_tensor_cores(), element.double) {
         (true, true) => &[true],
@@ -93,7 +96,7 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
         (false, _) => &[false],
     };
     let mut shapes = Vec::new();
-    for width in [32, 16, 8] {
+    for width in [32, 16, 8, 64] {
         for rows in [1, 2, 4].into_iter().filter(|&rows| rows == 1 || m > 16 * usize::from(rows)) {
             for &tensor in products {
                 let shape = TileShape { width, rows, tensor, registers: 0 };
@@ -101,7 +104,7 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
                     // Narrow strips and tall threads are for the panels that nothing else holds.
                     _ if (width == 8 && element.size() < 16 || rows == 4) && m <= 512 => &[],
                     0..=16 => &[64],
-                    17..=32 => &[96, 64],
+                    17..=32 => &[80, 96, 64],
                     33..=64 => &[128, 168],
                     65..=128 => &[255],
                     _ => &[],
@@ -111,6 +114,23 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
         }
     }
     shapes
+}
+
+/// A matrix that is one panel needs no accumulators, so more of them fit on a multiprocessor.
+fn one_panel_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = TileShape> {
+    let element = problem.precision.element();
+    let (width, tensor) = (if problem.n <= 32 { 32 } else { 64 }, element.double && gpu.has_fast_tensor_cores());
+    let rows = if problem.n > 64 {
+        0
+    } else if problem.m <= 32 {
+        1
+    } else {
+        2
+    };
+    (1..=rows).map(move |rows| {
+        let shape = TileShape { width, rows, tensor, registers: 0 };
+        TileShape { registers: register_cap(3 * shape.panel_registers(element) + 40), ..shape }
+    })
 }
 
 /// Longest chunk first.

@@ -146,10 +146,16 @@ impl Plan {
                 m > 0 && rhs <= Self::MAX_FUSED_RHS && shape.fits(element, m, n, rhs, gpu.shared_bytes)
             }
             (Self::Tiled(shape), Getrf, Some(gpu)) => {
-                shape.fits(element, m) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
+                let data = if n <= shape.width.into() {
+                    shape.panel_registers(element)
+                } else {
+                    shape.data_registers(element)
+                };
+                shape.fits(element, m, data) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
             }
             (Self::Tiled(shape), Getrs | Getri, Some(gpu)) => {
-                shape.fits(element, m) && shape.solve_bytes(element, m) <= gpu.shared_bytes
+                shape.fits(element, m, shape.data_registers(element))
+                    && shape.solve_bytes(element, m) <= gpu.shared_bytes
             }
             (Self::Vector(shape), Getrs, Some(_)) => shape.fits(element, m),
             _ => false,

@@ -22,21 +22,23 @@ template <class T, class Shape, bool Conjugate, Order OrderA, Order OrderB, Orde
     const auto in_strip = [&](int row) { return strip.row(row); };
     const auto in_c = [&](int row) { return row_of(c, first_row + row); };
     const Slab<T, Shape, OrderC> slab{top, 0, args.shape.m - first_row, columns};
-    slab.load(in_c, in_strip);
+    slab.template load<Use::Once>(in_c, in_strip);
     sync_warp();
     Accumulator<T, Shape::groups, Width, Shape::tensor> tile;
     tile.load(strip.from(top));
     sync_warp();
 
     for (int first = 0; first < args.k; first += height) {
-      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.load([&](int row) { return row_of(b, first + row); }, in_strip);
+      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.template load<Use::Again>([&](int row) { return row_of(b, first + row); }, in_strip);
       sync_block();
       for (int k = 0; k < min(height, args.k - first); k += 8) {
         Pair<T> left[Shape::groups] = {};
         UNROLL for (int g = 0; g < Shape::groups; g++) {
           const int row = first_row + top + 8 * g + Fragment<T>::row();
-          if (row < args.shape.m) left[g] = row_of(a, row).template read<Pair<T>>(first + k + Fragment<T>::column(), args.k);
-          UNROLL for (int i = 0; i < 2; i++) left[g].at[i] = conjugate_if<Conjugate>(left[g].at[i]);
+          UNROLL for (int i = 0; i < 2; i++) {
+            const int column = first + k + Fragment<T>::column() + i;
+            if (row < args.shape.m && column < args.k) left[g].at[i] = conjugate_if<Conjugate>(a(row, column));
+          }
         }
         tile.subtract(left, strip.from(k));
       }
@@ -44,7 +46,7 @@ template <class T, class Shape, bool Conjugate, Order OrderA, Order OrderB, Orde
     }
     tile.store(strip.from(top), [](int) { return true; });
     sync_warp();
-    slab.store(in_strip, in_c);
+    slab.template store<Use::Once>(in_strip, in_c);
   }
 };
 

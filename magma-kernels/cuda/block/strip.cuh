@@ -32,16 +32,15 @@ template <class T, bool Packed> struct Run {
   DEVICE T* at(int column) const { return Packed ? start + column : add_bytes(start, column * stride); }
   DEVICE Run from(int column) const { return {at(column), stride}; }
 
-  // Entries from `columns` on read as zero, and are not written.
-  template <class V> DEVICE V read(int column = 0, int columns = V::size) const {
-    if (Packed && column + V::size <= columns) return V::in(at(column));
-    V vector;
-    UNROLL for (int i = 0; i < V::size; i++) vector.at[i] = column + i < columns ? *at(column + i) : T{};
-    return vector;
+  // Starts to copy the vector at `column` to shared memory, with zeros for the entries from `columns` on.
+  template <class V, Use U> DEVICE void fetch(T* to, int column = 0, int columns = V::size) const {
+    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(at(column)), min(columns - column, V::size) * int(sizeof(T)));
+    else UNROLL for (int i = 0; i < V::size; i++) fetch_value<U>(to + i, at(column + i), column + i < columns ? sizeof(T) : 0);
   }
-  template <class V> DEVICE void write(int column, int columns, V vector) const {
-    if (Packed && column + V::size <= columns) V::in(at(column)) = vector;
-    else UNROLL for (int i = 0; i < V::size; i++) if (column + i < columns) *at(column + i) = vector.at[i];
+  // The entries from `columns` on are not written.
+  template <Use U, class V> DEVICE void write(int column, int columns, V vector) const {
+    if (Packed && column + V::size <= columns) store_value<U>(&V::in(at(column)), vector);
+    else UNROLL for (int i = 0; i < V::size; i++) if (column + i < columns) store_value<U>(at(column + i), vector.at[i]);
   }
 };
 
@@ -62,25 +61,37 @@ template <class T, class Shape, Order O> struct Slab {
   }
   DEVICE int column(int i) const { return (O == Order::ColumnMajor ? i : lane_index()) % packs_per_row * Pack<T>::size; }
 
-  // `from(row)` is a `Run` and `to(row)` a row of a strip. All the warp's rows are written, the others with zeros.
-  template <class From, class To> DEVICE void load(From from, To to) const {
-    Pack<T> loaded[packs] = {};
-    T* places[packs / same_row];
-    UNROLL for (int i = 0; i < packs; i += same_row) places[i / same_row] = to(row(i));
-    for_each_row([&](int i, int columns) {
-      const auto run = from(row(i));
-      UNROLL for (int j = i; j < i + same_row; j++) loaded[j] = run.template read<Pack<T>>(column(j), columns);
-    });
-    UNROLL for (int i = 0; i < packs; i++) Pack<T>::in(places[i / same_row] + column(i)) = loaded[i];
+  // `from(row)` is a `Run` and `to(row)` a row of a strip. Past the last row and column, the strip gets zeros.
+  template <Use U, class From, class To> DEVICE void load(From from, To to) const {
+    // A few rows' addresses at a time, because the compiler moves no look-up across a copy.
+    constexpr int rows = packs / same_row, batch = rows < 8 ? rows : 8;
+    const auto copy_all = [&](auto copy_row) {
+      UNROLL for (int first = 0; first < rows; first += batch) {
+        decltype(from(0)) runs[batch];
+        T* places[batch];
+        UNROLL for (int r = 0; r < batch; r++) runs[r] = from(row((first + r) * same_row)), places[r] = to(row((first + r) * same_row));
+        UNROLL for (int r = 0; r < batch; r++) UNROLL for (int j = 0; j < same_row; j++) {
+          const int i = (first + r) * same_row + j;
+          copy_row(row(i), [&](int columns) { runs[r].template fetch<Pack<T>, U>(places[r] + column(i), column(i), columns); });
+        }
+      }
+    };
+    if (is_whole()) copy_all([](int, auto copy) { copy(Shape::width); });
+    else copy_all([&](int row, auto copy) { if (row >= begin) copy(row < end ? columns : 0); });
+    wait_for_copies();
   }
 
   // `from(row)` is a row of a strip and `to(row)` a `Run`.
-  template <class From, class To> DEVICE void store(From from, To to) const {
-    for_each_row([&](int i, int columns) {
+  template <Use U, class From, class To> DEVICE void store(From from, To to) const {
+    const auto copy = [&](int i, int columns) {
       const T* const source = from(row(i));
       const auto run = to(row(i));
-      UNROLL for (int j = i; j < i + same_row; j++) run.write(column(j), columns, Pack<T>::in(source + column(j)));
-    });
+      UNROLL for (int j = i; j < i + same_row; j++) run.template write<U>(column(j), columns, Pack<T>::in(source + column(j)));
+    };
+    if (is_whole()) UNROLL for (int i = 0; i < packs; i += same_row) copy(i, Shape::width);
+    else if (top + Shape::height > begin && top < end) {
+      UNROLL for (int i = 0; i < packs; i += same_row) if (row(i) >= begin && row(i) < end) copy(i, columns);
+    }
   }
 
   // Starts to bring the slab of `a` into L2.
@@ -96,14 +107,8 @@ template <class T, class Shape, Order O> struct Slab {
  private:
   static constexpr int same_row = O == Order::ColumnMajor ? packs_per_row : 1;
 
-  // Calls `visit(first pack, columns)` for this lane's share of each row that takes part. A whole slab needs no guards.
-  template <class Visit> DEVICE void for_each_row(Visit visit) const {
-    if (top >= begin && top + Shape::height <= end && columns >= Shape::width) {
-      UNROLL for (int i = 0; i < packs; i += same_row) visit(i, Shape::width);
-    } else if (top + Shape::height > begin && top < end) {
-      UNROLL for (int i = 0; i < packs; i += same_row) if (row(i) >= begin && row(i) < end) visit(i, columns);
-    }
-  }
+  // A whole slab needs no guards.
+  DEVICE bool is_whole() const { return top >= begin && top + Shape::height <= end && columns >= Shape::width; }
 };
 
 }  // namespace magma

@@ -6,18 +6,44 @@
 #include "block/team.cuh"
 #include "solve/sweeps.cuh"
 
+#ifndef DEPTH
+#define DEPTH 4
+#endif
 namespace magma {
 
-// Solves eight unknowns in registers. `lower(i)` points to row i of the triangle, in shared memory.
-template <Diagonal D, class T, class Lower> DEVICE void solve_eight(T (&x)[8], Lower lower, const Divisor<T>* divisors = nullptr) {
+// Solves eight unknowns of K columns in registers. `lower(i)` points to row i of the triangle, in shared memory.
+template <Diagonal D, class T, int K, class Lower> DEVICE void solve_eight(T (&x)[8][K], Lower lower, const Divisor<T>* divisors = nullptr) {
   UNROLL for (int i = 0; i < 8; i++) {
     UNROLL for (int j = 0; j < i; j += Pack<T>::size) {
       const Pack<T> pack = Pack<T>::in(lower(i) + j);
-      UNROLL for (int e = 0; e < pack.size; e++) if (j + e < i) x[i] = subtract_product(x[i], pack.at[e], x[j + e]);
+      UNROLL for (int e = 0; e < pack.size; e++) UNROLL for (int k = 0; k < K; k++) {
+        if (j + e < i) x[i][k] = subtract_product(x[i][k], pack.at[e], x[j + e][k]);
+      }
     }
-    if constexpr (D == Diagonal::Stored) x[i] = divisors[i].divide(x[i]);
+    if constexpr (D == Diagonal::Stored) UNROLL for (int k = 0; k < K; k++) x[i][k] = divisors[i].divide(x[i][k]);
   }
 }
+
+// The eight rows `row(i)` of a strip, with one or two columns to each lane.
+template <class T, int Width> struct EightRows {
+  static constexpr int K = divide_up(Width, 32);
+  T x[8][K];
+
+  DEVICE static bool has_lane(int first) { return K * lane_index() >= first && K * lane_index() < Width; }
+  template <class Row> DEVICE void load(Row row) {
+    UNROLL for (int i = 0; i < 8; i++) {
+      const Vector<T, K> vector = Vector<T, K>::in(row(i) + K * lane_index());
+      UNROLL for (int k = 0; k < K; k++) x[i][k] = vector.at[k];
+    }
+  }
+  template <class Row> DEVICE void store(Row row, int from = 0) const {
+    UNROLL for (int i = 0; i < 8; i++) {
+      Vector<T, K> vector;
+      UNROLL for (int k = 0; k < K; k++) vector.at[k] = x[i][k];
+      if (i >= from) Vector<T, K>::in(row(i) + K * lane_index()) = vector;
+    }
+  }
+};
 
 // Where the warp that owns a step spreads out the triangle's 8 x 8 block on the diagonal.
 template <class T> struct alignas(16) DiagonalBlock {
@@ -31,77 +57,83 @@ template <class T> struct alignas(16) DiagonalBlock {
     const int row = Fragment<T>::row(), column = Fragment<T>::column();
     Pair<T>::in(&lower[row][column]) = fragment;
     if constexpr (D == Diagonal::Stored) {
-      const Divisor<T> divisor(choose(has_row, choose(row % 2 == 0, fragment.at[0], fragment.at[1]), from_real<T>(1)));
+      const auto divisor = Divisor<T>::of(choose(has_row, choose(row % 2 == 0, fragment.at[0], fragment.at[1]), from_real<T>(1)));
       if (row / 2 == column / 2) divisors[row] = divisor;
     }
   }
 
-  // Solves the eight rows at `x`, a column to each lane.
+  // Solves the eight rows at `x`.
   template <Diagonal D, int Width, class Rows> DEVICE void solve(Rows x) const {
-    const int lane = lane_index();
+    EightRows<T, Width> unknowns;
     sync_warp();
-    if (lane >= Width) return;
-    T unknowns[8];
-    UNROLL for (int i = 0; i < 8; i++) unknowns[i] = x.row(i)[lane];
-    solve_eight<D>(unknowns, [&](int i) { return lower[i]; }, divisors);
-    UNROLL for (int i = 0; i < 8; i++) x.row(i)[lane] = unknowns[i];
+    if (!unknowns.has_lane(0)) return;
+    unknowns.load([&](int i) { return x.row(i); });
+    solve_eight<D>(unknowns.x, [&](int i) { return lower[i]; }, divisors);
+    unknowns.store([&](int i) { return x.row(i); }, D == Diagonal::Unit);
   }
 };
 
 // Solves for the groups of rows from `first` to `last` of the strip `x`, and updates the groups from there to `end`.
-// `first` is the first group of a warp.
-// Every warp of the block calls it, once it can see its own rows, and can see them again after a `sync_warp`.
+// `first` is the first group of a warp. Every warp of the block calls it, once it can see its own rows, and can see
+// them again after a `sync_warp`.
 //
-// The lower trapezoid comes from device memory straight into fragments, through `left`:
-//   left.seek(row, step)    goes to the first step, where `row` is this lane's row in the warp's first group
-//   left.advance(row, step) goes on to the next
-//   left.has_row(group)     whether the lane's row of a group is inside the matrix
-//   left.read(group, pair, wanted)  if `wanted`, overwrites the entries of the lane's fragment that lie inside the matrix
+// While a warp's rows are in accumulators, their place in the strip is a queue for its rows of the lower trapezoid,
+// several steps deep. Each lane fetches just the fragments that it will use, so the queue needs no barrier.
+//   left.seek(row, step)     goes to the first step, where `row` is this lane's row in the warp's first group
+//   left.advance(row, step)  goes on to the next
+//   left.has_row(group)      whether the lane's row of a group is inside the matrix
+//   left.fetch(group, to)    starts to copy the lane's fragment of that row
+//   left.arrived(pair)       the fragment that such a copy stands for
 template <class Shape, Diagonal D, class T, int Direction, class Left>
 DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
   constexpr int G = Shape::groups;
-  const int top = warp_index() * G, warps = block_threads() / 32;
-  const int row = 8 * top + Fragment<T>::row();
-  if (first >= min(last, top + G)) return;
+  constexpr unsigned depth = Shape::width / 8 < DEPTH ? Shape::width / 8 : DEPTH;
+  const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
+  const int row = 8 * top + Fragment<T>::row(), groups = end - top;
+  if (first >= stop) return;
 
-  using Fragments = Pair<T>[G];
-  const auto fetch = [&](Fragments& fragments, int from, int to, bool wanted) {
-    UNROLL for (int g = from; g < to; g++) left.read(g, fragments[g], wanted);
-  };
-  Fragments now = {};
-  left.seek(row, first);
-  fetch(now, 0, G, true);
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
-  tile.load(x.from(8 * top), end - top);
+  tile.load(x.from(8 * top), groups);
+
+  T* const queue = x.row(row) + Fragment<T>::column();
+  const auto queued = [&](int step, int g) { return queue + g * 8 * Direction * x.pitch + 8 * (step % depth); };
+  const auto fetch = [&](int step) {
+    if (step >= stop) return;
+    if (step > first) left.advance(row, step);
+    UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, queued(step, g));
+  };
+  Pair<T> fragments[G];
+  const auto take = [&](int step, int from, int to) {
+    UNROLL for (int g = from; g < to; g++) fragments[g] = g < groups ? left.arrived(Pair<T>::in(queued(step, g))) : Pair<T>{};
+  };
+  left.seek(row, first);
+  UNROLL for (int i = 0; i < int(depth); i++) {
+    if (i > 0) wait_for_copies<depth>();
+    fetch(first + i);
+  }
 
   // The steps of the warps above. While their owner solves one, this warp is still subtracting the one before.
   ROLLED for (int step = first; step < min(top, last); step++) {
-    // Registers hold one fragment ahead. It is the one that this warp's first own step starts with.
-    Fragments next = {};
-    left.advance(row, step + 1);
-    fetch(next, 0, 1, step + 1 < last);
+    wait_for_copies<depth - 1>();
+    take(step, 0, G);
+    if (depth == 1) fetch(step + 1);
     sync_warps(warps - unsigned(step) / G);
-    tile.subtract(now, x.from(8 * step), 0, end - top);
-    fetch(now, 1, G, step + 1 < last);
-    now[0] = next[0];
+    tile.subtract(fragments, x.from(8 * step), 0, groups);
+    if (depth > 1) fetch(step + depth);
   }
 
-  // Its own steps. They are unrolled so that the registers of solved rows serve the solves and the next fragments.
+  // Its own steps. They are unrolled so that the registers of solved rows serve the solves.
   UNROLL for (int g = 0; g < G; g++) {
     const int step = top + g;
-    if (step >= last) return tile.store(x.from(8 * top), [&](int group) { return group >= g && top + group < end; });
+    if (step >= last) return tile.store(x.from(8 * top), [&](int group) { return group >= g && group < groups; });
+    wait_for_copies<depth - 1>();
+    block.template spread<D>(left.arrived(Pair<T>::in(queued(step, g))), left.has_row(g));
     tile.store(x.from(8 * top), [&](int group) { return group == g; });
-    block.template spread<D>(now[g], left.has_row(g));
-    Fragments next = {};
-    if (g + 1 < G) left.advance(row, step + 1);
-    const bool roomy = g > 0 && sizeof(T) < 16;
-    if (roomy) fetch(next, g + 1, G, step + 1 < last);
     block.template solve<D, Shape::width>(x.from(8 * step));
-    if (!roomy) fetch(next, g + 1, min(g + 2, G), step + 1 < last);
+    take(step, g + 1, G);
     meet(warps - top / G);
-    tile.subtract(now, x.from(8 * step), g + 1);
-    if (!roomy) fetch(next, g + 2, G, step + 1 < last);
-    UNROLL for (int later = g + 1; later < G; later++) now[later] = next[later];
+    tile.subtract(fragments, x.from(8 * step), g + 1);
+    if (g + depth < G) fetch(step + depth);
   }
 }
 

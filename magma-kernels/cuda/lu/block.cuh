@@ -10,7 +10,8 @@
 namespace magma {
 
 // `Packed` promises matrices with aligned lines and, in column-major order, a multiple of the width for rows.
-template <class T, class Shape, Order O, bool Packed> struct BlockLu {
+// `OnePanel` promises no more columns than the width, which leaves out the update and its registers.
+template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct BlockLu {
   using Args = FactorArgs;
   using A = Matrix<T, O>;
   static constexpr int Width = Shape::width;
@@ -47,29 +48,23 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
   // The `left` of `substitute`. A row that was finished before a panel has no slot there, and is not read.
   struct ParkedFragments {
     Parked parked;
-    int end;  // of the columns
     int rows_left;
     Run<T, Packed> runs[Shape::groups];
 
     DEVICE void seek(int row, int step) {
       rows_left = parked.m - row;
       UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = parked.row(row + 8 * g, 8 * step).from(Fragment<T>::column());
-#ifndef NO_LPREFETCH
-      const int next = 8 * step + Width;
-      UNROLL for (int r = 0; r < Shape::rows; r++) {
-        const int mine = row / 8 * 8 + 32 * r + lane_index();
-        if (next < end && mine >= next && mine < parked.m) UNROLL for (int c = 0; c < Width; c += 64 / sizeof(T)) prefetch(parked.row(mine, next).at(c));
-      }
-#endif
     }
     DEVICE void advance(int row, int step) {
-      if (8 * step % unsigned(Width) == 0) return seek(row, min(step, (end - 1) / Width * (Width / 8)));
+      if (8 * step % unsigned(Width) == 0) return seek(row, step);
       UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = runs[g].from(8);
     }
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
-    DEVICE void read(int group, Pair<T>& pair, bool wanted) const {
-      if (wanted && has_row(group)) pair = runs[group].template read<Pair<T>>();
+    // The rows past the matrix only ever affect one another, so they may hold anything.
+    DEVICE void fetch(int group, T* to) const {
+      if (has_row(group)) runs[group].template fetch<Pair<T>, Use::Again>(to);
     }
+    DEVICE static Pair<T> arrived(Pair<T> pair) { return pair; }
   };
 
   DEVICE static void run(const Args& args, long long k) {
@@ -83,7 +78,7 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
     }
     sync_warp();
 
-    int failed = 0, column = 0;
+    int column = 0;
     ROLLED for (;; column += Width) {
       const int columns = min(Width, n - column), steps = divide_up(min(column, m), 8);
       load(source.from_column(column), m, columns);
@@ -95,10 +90,9 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
       sync_warp();
       if (column < m && warp >= column / Shape::height) {
         const bool alone = column / Shape::height == shared.warps - 1;
-        const int zero_pivot = alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
-        if (!failed) failed = zero_pivot;
+        alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
       }
-      if (column + Width >= n) break;
+      if (OnePanel || column + Width >= n) break;
       store(a, column, 0, min(column, m), Width, false);
       park(a, m, column);
       sync_block();
@@ -106,11 +100,9 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
     sync_block();
     store(a, column, 0, m, n - column, true);
 
-    int* const pivots = args.pivots.start<int>(k);
-    for (int step = thread_index(); step < rank; step += block_threads()) pivots[step] = args.pivot_number(shared.steps[step].position);
-    // The last warp has seen every step.
-    if (thread_index() == block_threads() - 1) args.report(k, failed);
+    if (warp == 0) report(args, k, rank);
 
+    if constexpr (OnePanel) return;
     sync_block();
     // The latest first, as they are the likeliest to be in the cache still.
     ROLLED for (column = min(column, round_up(m, Width)) - Width; column >= 0; column -= Width) {
@@ -123,26 +115,38 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
 
   DEVICE static int top() { return warp_index() * Shape::height; }
 
+  DEVICE static void report(const Args& args, long long k, int rank) {
+    int* const pivots = args.pivots.start<int>(k);
+    unsigned steps_from_failure = 0;
+    for (int step = lane_index(); step < rank; step += 32) {
+      const int position = Shared().steps[step].position;
+      pivots[step] = args.pivot_number(position & ~Step::is_zero);
+      if (position & Step::is_zero) steps_from_failure = max(steps_from_failure, unsigned(rank - step));
+    }
+    steps_from_failure = warp_max(steps_from_failure);
+    if (lane_index() == 0) args.report(k, steps_from_failure ? rank + 1 - steps_from_failure : 0);
+  }
+
   // The phases are outlined because each fills the registers by itself.
   OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
-    Slab<T, Shape, O>{top(), 0, m, columns}.load([&](int row) { return row_of<Packed>(panel.traced(), row); },
+    Slab<T, Shape, O>{top(), 0, m, columns}.template load<Use::Once>([&](int row) { return row_of<Packed>(panel.traced(), row); },
                                                  [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
   OUTLINED static void update(A a, int m, int steps) {
     const Shared shared;
-    const ParkedFragments left{{a.traced(), m}, 8 * steps};
+    const ParkedFragments left{{a.traced(), m}};
     substitute<Shape, Diagonal::Unit>(shared.strip, *shared.diagonal, left, 0, steps, divide_up(m, 8));
   }
 
-  template <bool Alone> OUTLINED static int factor(int m, int column, int rank, int columns) {
+  template <bool Alone> OUTLINED static void factor(int m, int column, int rank, int columns) {
     const Shared shared;
     const int first_warp = column / Shape::height;
     const Panel<T, Shape> panel{shared.strip, shared.solved, shared.candidates, shared.steps, warp_index(), first_warp, shared.warps};
     typename Panel<T, Shape>::Eight rows;
     UNROLL for (int r = 0; r < Shape::rows; r++) rows.position[r] = panel.row(r) < m ? panel.row(r) : rows.absent;
-    const int failed = panel.template factor<Alone>(rows, column, rank, columns);
+    panel.template factor<Alone>(rows, column, rank, columns);
 
     int origins[Shape::rows];
     UNROLL for (int r = 0; r < Shape::rows; r++) origins[r] = shared.origins[panel.row(r)];
@@ -153,7 +157,6 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
       shared.positions[origins[r]] = rows.position[r];
       shared.slots(column)[origins[r]] = panel.row(r);
     }
-    return failed;
   }
 
   // Writes the positions from `begin` to `end` to their final places. If the strip was `just_factored`, the rows from
@@ -163,19 +166,19 @@ template <class T, class Shape, Order O, bool Packed> struct BlockLu {
     const auto in_strip = [&](int row) {
       return shared.strip.row(just_factored && row >= column ? shared.slots(column)[shared.origins[row]] : row);
     };
-    Slab<T, Shape, O>{top(), begin, end, columns}.store(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
+    Slab<T, Shape, O>{top(), begin, end, columns}.template store<Use::Once>(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }
 
   OUTLINED static void park(A a, int m, int column) {
     const Parked parked{a.traced(), m};
-    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.store([&](int row) { return parked.shared.strip.row(row); },
+    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.template store<Use::Again>([&](int row) { return parked.shared.strip.row(row); },
                                                                     [&](int row) { return parked.slot(row, column); });
   }
 
   OUTLINED static void unpark(A a, int m, int column) {
     const Parked parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
-    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.load([&](int row) { return parked.row(row, column); },
+    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.template load<Use::Once>([&](int row) { return parked.row(row, column); },
                                                                    [&](int row) { return parked.shared.strip.row(row); });
   }
 };

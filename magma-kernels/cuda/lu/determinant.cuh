@@ -11,7 +11,7 @@ template <class T> struct Determinant {
 
   DEVICE void multiply_by(T factor) {
     const auto normalised = [&](T x) {
-      const Normaliser<T> normaliser(x);
+      const auto normaliser = Normaliser<T>::of(x);
       exponent -= normaliser.exponent();
       return scale(x, normaliser.power());
     };

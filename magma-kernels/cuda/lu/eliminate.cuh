@@ -4,12 +4,6 @@
 
 namespace magma {
 
-struct Pivot {
-  int id;        // which thread's row it is
-  int position;  // where the row was before this step's swap
-  bool is_zero;
-};
-
 // A thread's R rows of C columns. They never move: each keeps track of the position that the swaps have given it, and
 // goes there when it is stored.
 template <class T, int R, int C> struct Rows {
@@ -28,11 +22,10 @@ template <class T, int R, int C> struct Rows {
     UNROLL for (int r = 0; r < R; r++) position[r] = position[r] == pivot ? step : position[r] == step ? pivot : position[r];
   }
 
-  // Eliminates column j with the pivot's row, whose later entries `pivot_row(column)` gives. As in LAPACK, the zeros
-  // below a zero pivot stay as they are.
-  template <class PivotRow> DEVICE void eliminate(int j, int step, Pivot pivot, Divisor<T> divisor, PivotRow pivot_row) {
-    swap_positions(step, pivot.position);
-    UNROLL for (int r = 0; r < R; r++) if (position[r] > step && !pivot.is_zero) a[r][j] = divisor.divide(a[r][j]);
+  // Eliminates column j with the row at `pivot_position`, whose later entries `pivot_row(column)` gives.
+  template <class PivotRow> DEVICE void eliminate(int j, int step, int pivot_position, Divisor<T> divisor, PivotRow pivot_row) {
+    swap_positions(step, pivot_position);
+    UNROLL for (int r = 0; r < R; r++) if (position[r] > step) a[r][j] = divisor.divide(a[r][j]);
     UNROLL for (int c = 0; c < C; c++) {
       if (c <= j) continue;
       const T u = pivot_row(c);
@@ -55,15 +48,5 @@ template <int Lanes, int R> struct Winner {
   // The same, in every lane of the group.
   template <class OfRow> DEVICE auto share(OfRow of_row) const { return shuffle<Lanes>(pick(of_row), id); }
 };
-
-// A whole step for rows that all lie in one group of lanes.
-template <int Lanes, class T, int R, int C> DEVICE Pivot eliminate_in_group(Rows<T, R, C>& rows, int j, int step) {
-  const Winner<Lanes, R> winner{Election<Lanes, R>(rows.claims(j, step)).winner()};
-  const auto pivot_row = [&](int c) { return winner.share([&](int r) { return rows.a[r][c]; }); };
-  const T entry = pivot_row(j);
-  const Pivot pivot{winner.id, winner.share([&](int r) { return rows.position[r]; }), is_zero(entry)};
-  rows.eliminate(j, step, pivot, Divisor<T>(entry), pivot_row);
-  return pivot;
-}
 
 }  // namespace magma

@@ -35,10 +35,10 @@ template <class T, class Tile, Order OrderA, Order OrderX> struct WarpInverse {
     PerStep<Tile> destinations;
     int failed = 0;
     ROLLED for (int j = 0; j < n; j++) {
-      const Winner<Lanes, R> winner{Election<Lanes, R>(rows.claims(0, j)).winner()};
+      const Winner<Lanes, R> winner{elect<Lanes>(rows.claims(0, j))};
       const int position = winner.share([&](int r) { return rows.position[r]; });
       const T pivot = winner.share([&](int r) { return rows.a[r][0]; });
-      const Divisor<T> divisor(pivot);
+      const auto divisor = Divisor<T>::of(pivot);
       rows.swap_positions(j, position);
       destinations.set(N - n + j, winner.id);
       if (is_zero(pivot) && !failed) failed = j + 1;

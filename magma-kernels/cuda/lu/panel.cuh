@@ -9,27 +9,35 @@ namespace magma {
 // A pivot as the block remembers it. Rows of the strip do not move while it is factored.
 struct alignas(4) Step {
   unsigned short row;       // of the strip
-  unsigned short position;  // LAPACK's pivot, from 0
+  unsigned short position;  // LAPACK's pivot, from 0, and perhaps the flag
+  static constexpr int is_zero = 1 << 15;
 };
 
-// A warp's best row for a step. In place of the pivot it has the inverse of a `Divisor`.
+// What every row needs to know of a pivot, in as few 16-byte moves as it takes.
+template <class T> struct Header {
+  Pack<unsigned> words[sizeof(T) < 16 ? 1 : 2];
+
+  // The power's high word has room for the position in its empty mantissa.
+  DEVICE static Header of(Claim claim, Divisor<T> divisor) {
+    Header header = {{{{claim.high, high_word(divisor.power) | (claim.position & 0xffff)}}}};
+    header.set_inverse(divisor.inverse);
+    return header;
+  }
+  DEVICE void set_inverse(T inverse) { memcpy(reinterpret_cast<char*>(this + 1) - sizeof(T), &inverse, sizeof(T)); }
+  DEVICE unsigned high() const { return words[0].at[0]; }
+  DEVICE int position() const { return words[0].at[1] & 0xffff; }
+  DEVICE Divisor<T> divisor() const {
+    Divisor<T> divisor;
+    memcpy(&divisor.inverse, reinterpret_cast<const char*>(this + 1) - sizeof(T), sizeof(T));
+    set_words(divisor.power, words[0].at[1] & ~0xffff, 0);
+    return divisor;
+  }
+};
+
+// A warp's best row for a step.
 template <class T> struct alignas(16) Candidate {
   T entries[8];
-  struct Header {
-    // As one pack, because the compiler would move the fields of a structure one by one.
-    Pack<unsigned> words;
-
-    DEVICE static Header of(Claim claim, int row, Real<T> power) {
-      return {{{claim.high, claim.low, unsigned(row << 16 | (claim.position & 0xffff)), high_word(power)}}};
-    }
-    DEVICE Claim claim() const { return {words.at[0], words.at[1], int(words.at[2] & 0xffff)}; }
-    DEVICE int row() const { return words.at[2] >> 16; }
-    DEVICE Divisor<T> divisor(T inverse) const {
-      Divisor<T> divisor;
-      divisor.inverse = inverse, set_words(divisor.power, words.at[3], 0);
-      return divisor;
-    }
-  } header;
+  Header<T> header;
 };
 
 template <class T, class Shape> struct Panel {
@@ -44,25 +52,31 @@ template <class T, class Shape> struct Panel {
   DEVICE int row(int r) const { return warp * Shape::height + 32 * r + lane_index(); }
 
   // Runs the steps from `first` to `last` on the strip, which has `columns` columns and holds those of `first` on.
-  // Leaves the new positions in `rows`, and returns the first step with a zero pivot, from 1, or 0.
-  template <bool Alone> DEVICE int factor(Eight& rows, int first, int last, int columns) const {
-    int failed = 0;
+  // Leaves the new positions in `rows`.
+  template <bool Alone> DEVICE void factor(Eight& rows, int first, int last, int columns) const {
     ROLLED for (int column = 0;; column += 8) {
-      UNROLL for (int r = 0; r < R; r++) read_packs(rows.a[r], strip.row(row(r)) + column);
-      UNROLL for (int j = 0; j < 8; j++) {
-        const int step = first + column + j;
-        if (step >= last) break;
-        const Pivot pivot = Alone ? eliminate_alone(rows, j, step) : eliminate_across_warps(rows, j, step);
-        if (warp == first_warp && lane_index() == 0) steps[step] = {(unsigned short)pivot.id, (unsigned short)pivot.position};
-        if (pivot.is_zero && !failed) failed = step + 1;
+      // A step takes as long as its chain of dependent instructions, branches included. So eight run on the leading
+      // bits alone, and again with every bit if one of them was too close to call.
+      const Eight before = rows;
+      int chosen_from[R];
+      if (first + column + 8 > last || any<Alone>(eliminate_eight<Alone, false>(rows, chosen_from, first, column, last))) {
+        rows = before;
+        eliminate_eight<Alone, true>(rows, chosen_from, first, column, last);
       }
-      UNROLL for (int r = 0; r < R; r++) write_packs(strip.row(row(r)) + column, rows.a[r]);
-      if (column + 8 >= columns) return failed;
+      // Each pivot's own thread does the bookkeeping, which keeps it out of the steps.
+      UNROLL for (int r = 0; r < R; r++) {
+        T* const entries = strip.row(row(r)) + column;
+        write_packs(entries, rows.a[r]);
+        const unsigned j = rows.position[r] - first - column;
+        if (j >= unsigned(min(8, last - first - column))) continue;
+        steps[rows.position[r]] = {(unsigned short)row(r), (unsigned short)(chosen_from[r] | (is_zero(entries[j]) ? Step::is_zero : 0))};
+      }
+      if (column + 8 >= columns) return;
 
       wait<Alone>();
       if (warp == first_warp) solve_pivot_rows(steps + first + column, column);
       wait<Alone>();
-      if (first + column + 8 >= last) return failed;
+      if (first + column + 8 >= last) return;
       update_rows_below(rows, first + column + 8, column, columns);
     }
   }
@@ -70,74 +84,80 @@ template <class T, class Shape> struct Panel {
  private:
   template <bool Alone> DEVICE void wait() const { Alone ? sync_warp() : sync_warps(warps - first_warp); }
 
-  // A step takes as long as its chain of dependent instructions. So each lane inverts its own best entry while the
-  // election runs, and everything goes ahead with the favourite until a recount says otherwise.
-  DEVICE static T entry_of(const Eight& rows, int id, int column) {
-    return Winner<32, R>{id}.pick([&](int r) { return rows.a[r][column]; });
+  template <bool Alone> DEVICE bool any(bool x) const { return Alone ? warp_any(x) : sync_warps_any(warps - first_warp, x); }
+
+  // Loads and eliminates eight columns. `chosen_from` becomes the position that a pivot had before its swap. Returns
+  // whether one of this thread's rows came close to a pivot.
+  template <bool Alone, bool Exact> DEVICE bool eliminate_eight(Eight& rows, int (&chosen_from)[R], int first, int column, int last) const {
+    UNROLL for (int r = 0; r < R; r++) read_packs(rows.a[r], strip.row(row(r)) + column), chosen_from[r] = 0;
+    bool close = false;
+    UNROLL for (int j = 0; j < 8; j++) {
+      const int step = first + column + j;
+      if (Exact && step >= last) break;
+      const Claims<R> claims = rows.claims(j, step);
+      // Each lane inverts its own best entry while the warp compares them.
+      const unsigned own = best_key<32>(claims);
+      const Winner<32, R> best{Exact ? elect_exactly<32>(claims, lane_index()) : Key<32 * R>::id(warp_max(own))};
+      const Winner<32, R> own_best{Exact ? best.id : Key<32 * R>::id(own)};
+      const Claim claim{own_best.pick([&](int r) { return claims.of[r].high; }), 0, own_best.pick([&](int r) { return rows.position[r]; })};
+      auto header = Header<T>::of(claim, Divisor<T>::of_pivot(own_best.pick([&](int r) { return rows.a[r][j]; })));
+
+      T pivot_row[8];
+      if constexpr (Alone) share_in_warp(rows, j, best, header, pivot_row);
+      else share_in_block<Exact>(rows, j, best, header, pivot_row);
+      UNROLL for (int r = 0; r < R; r++) {
+        const bool chosen = rows.position[r] == header.position();
+        close |= !chosen && Key<32 * R>::lead_alike(claims.of[r].high, header.high());
+        if (chosen) chosen_from[r] = header.position();
+      }
+      rows.eliminate(j, step, header.position(), header.divisor(), [&](int c) { return pivot_row[c]; });
+    }
+    return close;
   }
 
-  DEVICE Pivot eliminate_alone(Eight& rows, int j, int step) const {
-    Pivot pivot;
-    Divisor<T> divisor;
-    const auto adopt = [&](int id, Divisor<T> own) {
-      const T entry = shuffle<32>(entry_of(rows, id, j), id);
-      divisor.inverse = shuffle<32>(own.inverse, id), divisor.power = Normaliser<T>(entry).power();
-      pivot = {id, Winner<32, R>{id}.share([&](int r) { return rows.position[r]; }), is_zero(entry)};
-    };
-    const Election<32, R> election(rows.claims(j, step));
-    adopt(election.favourite(), Divisor<T>(entry_of(rows, election.own_favourite(), j)));
-    if (election.is_close()) {
-      const int id = election.recount();
-      adopt(id, Divisor<T>(entry_of(rows, id, j)));
-    }
-    rows.eliminate(j, step, pivot, divisor, [&](int c) { return shuffle<32>(entry_of(rows, pivot.id, c), pivot.id); });
-    return {warp * Shape::height + pivot.id, pivot.position, pivot.is_zero};
+  // These two turn the `header` of each lane into that of the pivot, and get its entries after column j.
+  DEVICE static void share_in_warp(const Eight& rows, int j, Winner<32, R> best, Header<T>& header, T (&pivot_row)[8]) {
+    const Divisor<T> own = header.divisor();
+    UNROLL for (int i = 0; i < 2; i++) header.words[0].at[i] = shuffle_word<32>(header.words[0].at[i], best.id);
+    header.set_inverse(shuffle<32>(own.inverse, best.id));
+    UNROLL for (int c = j + 1; c < 8; c++) pivot_row[c] = best.share([&](int r) { return rows.a[r][c]; });
   }
 
   // Each warp offers its best row, and then each elects among the offers: one barrier per step. Offers alternate
   // between two sets, so that a fast warp cannot overwrite one that a slow warp is reading.
-  DEVICE Pivot eliminate_across_warps(Eight& rows, int j, int step) const {
-    using Header = typename Candidate<T>::Header;
+  template <bool Exact> DEVICE void share_in_block(const Eight& rows, int j, Winner<32, R> best, Header<T>& header, T (&pivot_row)[8]) const {
     const int lane = lane_index();
     Candidate<T>* const offers = candidates + j % 2 * warps;
-    const Claims<R> claims = rows.claims(j, step);
-    const auto offer = [&](int id, Divisor<T> own) {
-      UNROLL for (int r = 0; r < R; r++) {
-        T entries[8];
-        UNROLL for (int c = 0; c < 8; c++) entries[c] = choose(c == j, own.inverse, rows.a[r][c]);
-        const Header header = Header::of(claims.of[r], row(r), own.power);
-        if (id == 32 * r + lane) offers[warp].header = header, write_packs(offers[warp].entries, entries, j);
-      }
-    };
-    const Election<32, R> in_warp(claims);
-    offer(in_warp.favourite(), computed_here(Divisor<T>(entry_of(rows, in_warp.own_favourite(), j))));
-    if (in_warp.is_close()) {
-      const int id = in_warp.recount();
-      sync_warp();
-      offer(id, Divisor<T>(entry_of(rows, id, j)));
+    UNROLL for (int r = 0; r < R; r++) {
+      if (best.id == 32 * r + lane) write_packs(offers[warp].entries, rows.a[r], Exact ? j : j + 1);
     }
+    if (best.id % 32u == lane) offers[warp].header = header;
     wait<false>();
 
-    T pivot_row[8];
-    Header header = {};
-    if (lane >= first_warp && lane < warps) header = offers[lane].header;
-    const Election<32, 1> in_block(Claims<1>{{header.claim()}});
-    const auto adopt = [&](int id) { header = offers[id].header, read_packs(pivot_row, offers[id].entries, j); };
-    adopt(in_block.favourite());
-    if (in_block.is_close()) adopt(in_block.recount());
-    const Pivot pivot{header.row(), header.claim().position, header.claim().is_zero()};
-    rows.eliminate(j, step, pivot, header.divisor(pivot_row[j]), [&](int c) { return pivot_row[c]; });
-    return pivot;
+    // Spare lanes repeat an offer.
+    const int source = min(first_warp + lane, warps - 1);
+    const Candidate<T>& offer = offers[source];
+    int winner;
+    if constexpr (Exact) {
+      const Claim claim = Claim::of(offer.entries[j], offer.header.position(), offer.header.high() != 0);
+      winner = shuffle<32>(source, elect_exactly<32>(Claims<1>{{claim}}, lane));
+    } else {
+      winner = Key<32>::id(warp_max(Key<32>::of(offer.header.high(), source)));
+    }
+    header = offers[winner].header;
+    read_packs(pivot_row, offers[winner].entries, j + 1);
   }
 
-  // The eight pivot rows become rows of U on the right of their columns, a column to each lane.
+  // The eight pivot rows become rows of U on the right of their columns.
   DEVICE void solve_pivot_rows(const Step* eight, int column) const {
-    const int lane = lane_index();
-    if (lane < column + 8 || lane >= Width) return;
-    T *pivot_rows[8], x[8];
-    UNROLL for (int i = 0; i < 8; i++) pivot_rows[i] = strip.row(eight[i].row), x[i] = pivot_rows[i][lane];
-    solve_eight<Diagonal::Unit>(x, [&](int i) { return pivot_rows[i] + column; });
-    UNROLL for (int i = 0; i < 8; i++) pivot_rows[i][lane] = solved.row(i)[lane] = x[i];
+    EightRows<T, Width> u;
+    if (!u.has_lane(column + 8)) return;
+    T* pivot_rows[8];
+    UNROLL for (int i = 0; i < 8; i++) pivot_rows[i] = strip.row(eight[i].row);
+    u.load([&](int i) { return pivot_rows[i]; });
+    solve_eight<Diagonal::Unit>(u.x, [&](int i) { return pivot_rows[i] + column; });
+    u.store([&](int i) { return solved.row(i); });
+    u.store([&](int i) { return pivot_rows[i]; }, 1);
   }
 
   // Subtracts the multipliers in `rows` times `solved` from the rows at positions from `next` on.

@@ -23,11 +23,11 @@ template <class T, Order O> struct UnblockedLu {
       }
       sync_block();
       const T pivot = a(j, j);
-      const Divisor<T> divisor(pivot);
+      const auto divisor = Divisor<T>::of_pivot(pivot);
       if (is_zero(pivot) && !failed) failed = j + 1;
       for (int row = me; row < m; row += threads) {
         if (row <= j) continue;
-        const T multiplier = a(row, j) = choose(is_zero(pivot), a(row, j), divisor.divide(a(row, j)));
+        const T multiplier = a(row, j) = divisor.divide(a(row, j));
         update_row(a, row, j, n, multiplier);
       }
     }
@@ -43,10 +43,10 @@ template <class T, Order O> struct UnblockedLu {
       const Claim claim = Claim::of(a(row, j), row, row >= j);
       if (claim.high > best.high || (claim.high == best.high && claim.low > best.low)) best = claim;
     }
-    if (Election<32, 1>(Claims<1>{{best}}).winner() == lane) offers[warp] = best;
+    if (elect<32>(Claims<1>{{best}}) == lane) offers[warp] = best;
     sync_block();
     best = lane < block_threads() / 32 ? offers[lane] : Claim{};
-    return shuffle<32>(best.position, Election<32, 1>(Claims<1>{{best}}).winner());
+    return shuffle<32>(best.position, elect<32>(Claims<1>{{best}}));
   }
 
   // Several loads go out before the first store, which the compiler must assume to alias them.

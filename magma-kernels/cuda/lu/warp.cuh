@@ -39,10 +39,14 @@ template <class T, class Tile, int Rhs, Order OrderA, Order OrderX> struct WarpL
     int failed = 0;
     UNROLL for (int j = 0; j < Steps; j++) {
       if (j >= steps) break;
-      const Pivot pivot = eliminate_in_group<Tile::lanes>(rows, j, j);
-      pivots.set_unrolled(j, pivot.position);
-      pivot_ids.set_unrolled(j, pivot.id);
-      if (pivot.is_zero && !failed) failed = j + 1;
+      const Winner<Tile::lanes, R> winner{elect<Tile::lanes>(rows.claims(j, j))};
+      const auto pivot_row = [&](int c) { return winner.share([&](int r) { return rows.a[r][c]; }); };
+      const int position = winner.share([&](int r) { return rows.position[r]; });
+      const T pivot = pivot_row(j);
+      rows.eliminate(j, j, position, Divisor<T>::of_pivot(pivot), pivot_row);
+      pivots.set_unrolled(j, position);
+      pivot_ids.set_unrolled(j, winner.id);
+      if (is_zero(pivot) && !failed) failed = j + 1;
     }
 
     sync_warp();
@@ -70,7 +74,7 @@ template <class T, class Tile, int Rhs, Order OrderA, Order OrderX> struct WarpL
     UNROLL for (int r = 0; r < R; r++) {
       T diagonal = rows.a[r][0];
       UNROLL for (int j = 1; j < N; j++) diagonal = choose(rows.position[r] == j, rows.a[r][j], diagonal);
-      divisors[r] = Divisor<T>(diagonal);
+      divisors[r] = Divisor<T>::of(diagonal);
     }
     UNROLL for (int j = N - 1; j > 0; j--) {
       if (j >= n) continue;

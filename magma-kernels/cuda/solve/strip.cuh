@@ -7,30 +7,31 @@
 namespace magma {
 
 // The `left` of `substitute` for a square matrix. `Mirrored`, rows and columns count down from `mirror`.
-template <class T, Order O, bool Conjugate, bool Mirrored> struct Triangle {
+template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct Triangle {
   static constexpr int sign = Mirrored ? -1 : 1;
   Matrix<T, O> a;
   int n, mirror;
-  int row, column;  // of the lane's first entry, unmirrored; perhaps past the matrix
+  int row, column;  // of the lane's first fragment as it lies in memory; perhaps past the matrix
   T* entry;
 
   DEVICE void seek(int first_row, int step) {
     row = (Mirrored ? mirror : 0) + sign * first_row;
-    column = (Mirrored ? mirror : 0) + sign * (8 * step + Fragment<T>::column());
+    column = (Mirrored ? mirror - 1 : 0) + sign * (8 * step + Fragment<T>::column());
     entry = &a(row, column);
   }
   DEVICE void advance(int, int) { column += sign * 8, entry = add_bytes(entry, sign * 8 * a.column_stride()); }
-
-  DEVICE bool has_row(int group) const { return unsigned(row + sign * 8 * group) < unsigned(n); }
-  DEVICE void read(int group, Pair<T>& pair, bool wanted) const {
-    UNROLL for (int i = 0; i < 2; i++) {
-      const T* const place = add_bytes(entry, sign * (8 * group * a.row_stride() + i * a.column_stride()));
-      if (wanted && has_row(group) && column + sign * i < n) pair.at[i] = conjugate_if<Conjugate>(*place);
-    }
+  DEVICE bool has_row(int group) const { return row + sign * 8 * group < n; }
+  DEVICE void fetch(int group, T* to) const {
+    const Run<T, Packed> run{add_bytes(entry, sign * 8 * group * a.row_stride()), a.column_stride()};
+    run.template fetch<Pair<T>, Use::Again>(to, 0, has_row(group) ? n - column : 0);
+  }
+  DEVICE static Pair<T> arrived(Pair<T> pair) {
+    return {{conjugate_if<Conjugate>(pair.at[Mirrored]), conjugate_if<Conjugate>(pair.at[!Mirrored])}};
   }
 };
 
-template <class T, class Shape, class S, Order OrderA, Order OrderX> struct StripSolve {
+// `Packed` promises that the operands in row-major order have aligned rows.
+template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed> struct StripSolve {
   using Args = SolveArgs;
   static constexpr int Width = Shape::width;
 
@@ -44,7 +45,7 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX> struct Stri
     const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
     const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(first_column);
     const Slab<T, Shape, OrderX> slab{top, 0, n, args.shape.n - first_column};
-    const auto in_memory = [&](int row) { return row_of(b, row); };
+    const auto in_memory = [&](int row) { return row_of<Packed>(b, row); };
 
     // Each step would otherwise wait for device memory. The first blocks of a matrix fetch a strip of it each.
 #ifndef NO_SPREFETCH
@@ -64,25 +65,24 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX> struct Stri
     if constexpr (S::identity) {
       UNROLL for (int r = 0; r < Shape::rows; r++) {
         const int row = top + 32 * r + lane_index();
-        const T zeros[Width] = {};
-        write_packs(strip().row(row), zeros);
+        UNROLL for (int column = 0; column < Width; column += Pack<T>::size) Pack<T>::in(strip().row(row) + column) = {};
         if (unsigned(row - first_column) < Width) strip().row(row)[row - first_column] = from_real<T>(1);
       }
     } else {
-      slab.load(in_memory, [&](int row) { return strip().row(S::pivots_before ? destinations[row] : row); });
+      slab.template load<Use::Once>(in_memory, [&](int row) { return strip().row(S::pivots_before ? destinations[row] : row); });
     }
     sync_block();
 
     // Above its diagonal, the identity stays zero in the forward sweep.
     if constexpr (S::lower != Diagonal::NoSweep) sweep<S::lower, false>(a, n, S::identity ? first_column / Shape::height * Shape::groups : 0);
     if constexpr (S::upper != Diagonal::NoSweep) sweep<S::upper, true>(a, n, 0);
-    slab.store([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); }, in_memory);
+    slab.template store<Use::Once>([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); }, in_memory);
   }
 
   template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first) {
     const int last = divide_up(n, 8), mirror = 8 * last - 1;
     const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
-    const Triangle<T, OrderA, S::conjugate, Mirrored> left{a.traced(), n, mirror};
+    const Triangle<T, OrderA, Packed && OrderA == Order::RowMajor, S::conjugate, Mirrored> left{a.traced(), n, mirror};
     substitute<Shape, D>(x, diagonal_block(), left, first, last, last);
     sync_block();
   }

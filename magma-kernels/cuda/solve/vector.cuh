@@ -44,7 +44,7 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
     // The threads past the last row repeat it, and nothing uses their results.
     const auto entry = [&](int column) { return conjugate_if<S::conjugate>(a(min(row, n - 1), column)); };
-    const Divisor<T> divisor(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
+    const auto divisor = Divisor<T>::of(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
     sync_block();
 

@@ -67,7 +67,7 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
   template <Diagonal D, bool Forward> DEVICE static void sweep(const T (&a)[R][N], const T (&diagonal)[R], T (&x)[R][Rhs], int n) {
     if constexpr (D == Diagonal::NoSweep) return;
     Divisor<T> divisors[R];
-    UNROLL for (int r = 0; r < R; r++) divisors[r] = Divisor<T>(diagonal[r]);
+    UNROLL for (int r = 0; r < R; r++) divisors[r] = Divisor<T>::of(diagonal[r]);
     const auto solved = [&](int r, int c) { return D == Diagonal::Stored ? divisors[r].divide(x[r][c]) : x[r][c]; };
     UNROLL for (int step = 0; step < N - 1; step++) {
       const int j = Forward ? step : N - 1 - step;

@@ -44,6 +44,14 @@ PLACE char* shared_memory() { return simulator::simulator_host->running->shared_
 
 SIMULATED void sync_warp() { simulator::simulator_host->sync(simulator::Barrier::warp, 0, CALLER); }
 SIMULATED void sync_warps(int warps) { simulator::simulator_host->sync(simulator::Barrier::warps, warps, CALLER); }
+SIMULATED bool sync_warps_any(int warps, bool x) {
+  static bool in_cluster[16];  // one cluster runs at a time
+  bool& any = in_cluster[cluster_rank()];
+  sync_warps(warps), any = false;
+  sync_warps(warps), any |= x;
+  sync_warps(warps);
+  return any;
+}
 SIMULATED void sync_block() { simulator::simulator_host->sync(simulator::Barrier::block, 0, CALLER); }
 SIMULATED void sync_cluster() { simulator::simulator_host->sync(simulator::Barrier::cluster, 0, CALLER); }
 
@@ -112,15 +120,20 @@ DEVICE double approximate_reciprocal(double x) {
   return simulator::flushed(x, __DBL_MIN__);
 }
 
-// The target holds NaN from the start of a copy until the wait.
-template <int Bytes> SIMULATED void copy_async(void* shared, const void* global) {
-  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
-  simulator::simulator_host->copy_async(shared, global, Bytes, CALLER);
-}
-SIMULATED void wait_for_copies() { simulator::simulator_host->wait_for_copies(CALLER); }
+enum class Use { Once, Again };
 
-DEVICE void pin(float&) {}
-DEVICE void pin(double&) {}
+template <Use, class V> DEVICE void store(V* global, V value) { *global = value; }
+
+// The target holds NaN from the start of a copy until the wait.
+template <int Bytes, Use> SIMULATED void copy_async(void* shared, const void* global, int given = Bytes) {
+  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
+  simulator::simulator_host->copy_async(shared, global, Bytes, given, CALLER);
+}
+template <int Pending = 0> SIMULATED void wait_for_copies() {
+  simulator::simulator_host->wait_for_copies(Pending, CALLER);
+}
+
+DEVICE void memcpy(void* to, const void* from, unsigned long bytes) { __builtin_memcpy(to, from, bytes); }
 
 // A prefetch never faults.
 DEVICE void prefetch(const void*) {}

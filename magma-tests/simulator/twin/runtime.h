@@ -51,8 +51,8 @@ struct Host {
   // Waits for all 32 lanes to reach the collective `name`.
   void (*meet)(const char* name, void* caller);
   void* (*map_shared)(const void* address, unsigned rank, void* caller);
-  void (*copy_async)(void* shared, const void* global, Size bytes, void* caller);
-  void (*wait_for_copies)(void* caller);
+  void (*copy_async)(void* shared, const void* global, Size bytes, Size given, void* caller);
+  void (*wait_for_copies)(Size pending, void* caller);
   void (*access)(const void* address, Size bytes, bool writes, void* caller);
   void (*misaligned)(const void* address, void* caller);
   void (*bad_index)(void* caller);

@@ -31,9 +31,9 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
         Some(match template {
             Template::WarpLu { .. } => Template::WarpInverse { tile, a, x: a },
             Template::WarpInverse { .. } => Template::WarpSolve { tile, rhs: 2, sweeps, conjugate, a, x },
-            Template::WarpSolve { .. } => Template::BlockLu { shape, a, packed: true },
+            Template::WarpSolve { .. } => Template::BlockLu { shape, a, packed: true, one_panel: false },
             Template::BlockLu { .. } => Template::UnblockedLu { a },
-            Template::UnblockedLu { .. } => Template::StripSolve { shape, sweeps, conjugate, a, x },
+            Template::UnblockedLu { .. } => Template::StripSolve { shape, sweeps, conjugate, a, x, packed: true },
             Template::StripSolve { .. } => Template::VectorSolve { shape: chunks, rhs: 2, sweeps, conjugate, a, x },
             Template::VectorSolve { .. } => Template::SwapRows { a },
             Template::SwapRows { .. } => Template::Product { shape, conjugate, a, b: x, c: a },

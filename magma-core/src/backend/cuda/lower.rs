@@ -120,11 +120,12 @@ fn factor(element: Element, views: [View; 4], x: Option<View>, first: usize, pla
             on_warps(kernel(Template::WarpLu { tile, rhs: rhs as u8, a, x }), args, warp, count, stage_bytes)
         }
         Plan::Tiled(shape) => {
+            let one_panel = n <= shape.width.into();
             let whole_tiles = a == Order::RowMajor || m.is_multiple_of(shape.width.into());
             let packed = whole_tiles && views[..2].iter().all(has_aligned_lines);
             let (threads, shared_bytes) = (32 * shape.warps(m), shape.lu_bytes(element, m, n));
             Launch {
-                kernel: kernel(Template::BlockLu { shape, a, packed }),
+                kernel: kernel(Template::BlockLu { shape, a, packed, one_panel }),
                 args,
                 blocks: count,
                 threads,
@@ -174,6 +175,7 @@ fn substitute(
     let solve =
         args::Solve { shape: shape(b), triangles: matrices(triangles), pivots: matrices(pivots), x: matrices(b) };
     let (args, kernel) = (Args { solve }, |template| Kernel { template, element });
+    let packed = [triangles, b].iter().all(|view| view.order == Order::ColumnMajor || has_aligned_lines(view));
     let jobs = |columns_per_job: usize| count * columns.div_ceil(columns_per_job);
     match plan {
         Plan::Warp(warp) => {
@@ -189,7 +191,7 @@ fn substitute(
             on_warps(kernel(template), args, warp, jobs(rhs), stage_bytes)
         }
         Plan::Tiled(shape) => Launch {
-            kernel: kernel(Template::StripSolve { shape, sweeps, conjugate, a, x }),
+            kernel: kernel(Template::StripSolve { shape, sweeps, conjugate, a, x, packed }),
             args,
             blocks: jobs(shape.width.into()),
             threads: 32 * shape.warps(n),

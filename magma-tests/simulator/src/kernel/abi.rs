@@ -42,8 +42,8 @@ pub struct Host {
     sync: extern "C" fn(Barrier, u32, usize),
     meet: extern "C" fn(*const c_char, usize),
     map_shared: extern "C" fn(usize, u32, usize) -> usize,
-    copy_async: extern "C" fn(usize, usize, usize, usize),
-    wait_for_copies: extern "C" fn(usize),
+    copy_async: extern "C" fn(usize, usize, usize, usize, usize),
+    wait_for_copies: extern "C" fn(usize, usize),
     access: extern "C" fn(usize, usize, bool, usize),
     misaligned: extern "C" fn(usize, usize),
     bad_index: extern "C" fn(usize),
@@ -128,15 +128,15 @@ extern "C" fn map_shared(address: usize, rank: u32, caller: usize) -> usize {
     mapped
 }
 
-extern "C" fn copy_async(shared: usize, global: usize, bytes: usize, caller: usize) {
+extern "C" fn copy_async(shared: usize, global: usize, bytes: usize, given: usize, caller: usize) {
     if let Some(address) = [shared, global].into_iter().find(|address| !address.is_multiple_of(bytes)) {
         misaligned(address, caller);
     }
-    step(|cluster| cluster.start_copy(shared, global, bytes, caller).map(|()| None));
+    step(|cluster| cluster.start_copy(shared, global, bytes, given, caller).map(|()| None));
 }
 
-extern "C" fn wait_for_copies(caller: usize) {
-    step(|cluster| cluster.finish_copies(caller).map(|()| None));
+extern "C" fn wait_for_copies(pending: usize, caller: usize) {
+    step(|cluster| cluster.finish_copies(pending, caller).map(|()| None));
 }
 
 extern "C" fn access(address: usize, bytes: usize, writes: bool, caller: usize) {

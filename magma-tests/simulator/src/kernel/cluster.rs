@@ -49,6 +49,7 @@ struct AsyncCopy {
     target: usize,
     bytes: usize,
     data: [u8; 16],
+    waits: usize,
 }
 
 #[derive(Clone, Default)]
@@ -265,26 +266,39 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    pub fn start_copy(&mut self, target: usize, source: usize, bytes: usize, caller: usize) -> Result<(), Box<Fault>> {
+    pub fn start_copy(
+        &mut self,
+        target: usize,
+        source: usize,
+        bytes: usize,
+        given: usize,
+        caller: usize,
+    ) -> Result<(), Box<Fault>> {
         if !self.guard.is_shared(target) || self.guard.is_shared(source) {
             let error = error!(CUDA_ERROR_ILLEGAL_ADDRESS, "copy_async must go from device memory to shared memory");
             return Err(self.blame(error, caller));
         }
-        self.access(source, bytes, false, caller)?;
+        if given > 0 {
+            self.access(source, given, false, caller)?;
+        }
         self.access(target, bytes, true, caller)?;
         let mut data = [0; 16];
         // SAFETY: both sides were just checked.
         unsafe {
-            data[..bytes].copy_from_slice(std::slice::from_raw_parts(source as *const u8, bytes));
+            data[..bytes][..given].as_mut_ptr().copy_from(source as *const u8, given);
             (target as *mut u8).write_bytes(POISON, bytes);
         }
-        self.fibers[self.current].copies.push(AsyncCopy { target, bytes, data });
+        self.fibers[self.current].copies.push(AsyncCopy { target, bytes, data, waits: 0 });
         Ok(())
     }
 
-    pub fn finish_copies(&mut self, caller: usize) -> Result<(), Box<Fault>> {
+    /// Finishes the copies that have seen `pending` waits before this one.
+    pub fn finish_copies(&mut self, pending: usize, caller: usize) -> Result<(), Box<Fault>> {
+        let copies = &mut self.fibers[self.current].copies;
+        copies.iter_mut().for_each(|copy| copy.waits += 1);
+        let due: Vec<_> = copies.drain(..copies.partition_point(|copy| copy.waits > pending)).collect();
         // Newest first, since nothing orders two copies to one place.
-        while let Some(AsyncCopy { target, bytes, data }) = self.fibers[self.current].copies.pop() {
+        for AsyncCopy { target, bytes, data, .. } in due.into_iter().rev() {
             self.access(target, bytes, true, caller)?;
             // SAFETY: the target was just checked.
             unsafe { (target as *mut u8).copy_from(data.as_ptr(), bytes) };
