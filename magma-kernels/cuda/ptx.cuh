@@ -18,9 +18,9 @@ DEVICE unsigned block_index() { return blockIdx.x; }
 // The shuffle tells the compiler that the value is the same in all lanes, which makes branches on it cheap.
 DEVICE int warp_index() { return __shfl_sync(whole_warp, threadIdx.x / 32, 0); }
 
-// The launch's dynamic shared memory, aligned to 16 bytes.
+// The launch's dynamic shared memory, aligned to 128 bytes.
 DEVICE char* shared_memory() {
-  extern __shared__ __align__(16) char memory[];
+  extern __shared__ __align__(128) char memory[];
   return memory;
 }
 
@@ -103,13 +103,13 @@ template <> struct Words<16> { using Type = int4; };
 
 // Stores 4, 8 or 16 aligned bytes in device memory.
 template <Use U, class V> DEVICE void store(V* global, V value) {
-  typename Words<sizeof(V)>::Type words;
-  memcpy(&words, &value, sizeof(V));
-#ifndef NO_HINT
-  if constexpr (U == Use::Once) __stcs(reinterpret_cast<decltype(words)*>(global), words);
-  else
-#endif
-  *global = value;
+  if constexpr (U == Use::Once) {
+    typename Words<sizeof(V)>::Type words;
+    memcpy(&words, &value, sizeof(V));
+    __stcs(reinterpret_cast<decltype(words)*>(global), words);
+  } else {
+    *global = value;
+  }
 }
 
 // Starts to fill 4, 8 or 16 aligned bytes of shared memory, without a stop in registers: `given` bytes from device
@@ -117,23 +117,15 @@ template <Use U, class V> DEVICE void store(V* global, V value) {
 template <int Bytes, Use U> DEVICE void copy_async(void* shared, const void* global, int given = Bytes) {
 #if __CUDA_ARCH__ >= 800
   const unsigned to = __cvta_generic_to_shared(shared);
-#ifndef NO_HINT
-  if constexpr (U == Use::Once) {
-    unsigned long long policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-#define COPY(level) asm volatile("cp.async." level ".shared.global.L2::cache_hint [%0], [%1], %2, %3, %4;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given), "l"(policy) : "memory")
-    if constexpr (Bytes == 16) COPY("cg"); else COPY("ca");
-#undef COPY
-    return;
-  }
-#endif
-#ifdef NO_LINE
-#define LINE ""
-#else
-#define LINE ".L2::128B"
-#endif
-#define COPY(level) asm volatile("cp.async." level ".shared.global" LINE " [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given) : "memory")
-  if constexpr (Bytes == 16) COPY("cg"); else COPY("ca");
+  // Only 16 bytes can bypass L1. What is used again is mostly followed by the rest of its line.
+#define COPY(cache, rest) \
+  asm volatile("cp.async." cache ".shared.global." rest ::"r"(to), "l"(global), "n"(Bytes), "r"(given), "l"(policy) : "memory")
+  unsigned long long policy = 0;
+  if constexpr (U == Use::Once) asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  if constexpr (U == Use::Once && Bytes == 16) COPY("cg", "L2::cache_hint [%0], [%1], %2, %3, %4;");
+  else if constexpr (U == Use::Once) COPY("ca", "L2::cache_hint [%0], [%1], %2, %3, %4;");
+  else if constexpr (Bytes == 16) COPY("cg", "L2::128B [%0], [%1], %2, %3;");
+  else COPY("ca", "L2::128B [%0], [%1], %2, %3;");
 #undef COPY
 #else
   using Whole = typename Words<Bytes>::Type;
@@ -148,9 +140,6 @@ template <int Pending = 0> DEVICE void wait_for_copies() {
   asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
-
-// Starts to bring the line at `address` into L2.
-DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Tells the compiler that a pointer that it cannot trace leads to device memory, not shared memory.
 template <class T> DEVICE T* in_device_memory(T* pointer) {

@@ -157,7 +157,7 @@ impl TileShape {
 
     /// `DiagonalBlock` in `cuda/block/substitute.cuh`.
     fn diagonal_bytes(element: Element) -> usize {
-        80 * element.size()
+        96 * element.size()
     }
 
     /// The shared memory of `cuda/lu/block.cuh`.

@@ -8,8 +8,10 @@ use magma_core::{
 };
 use magma_tests::{case::parse_routine, suite::grid_batch, terminal::Precisions};
 
-const SIZES: [usize; 27] =
-    [2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512, 768, 1024];
+const SIZES: [usize; 33] = [
+    2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 56, 64, 72, 80, 96, 128, 136, 160, 192, 256, 264, 320, 384,
+    512, 520, 640, 768, 1024,
+];
 /// The sizes that are also tuned for few matrices and for many right-hand sides.
 const THIN_SIZES: [usize; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
 const FEW_MATRICES: usize = 16;

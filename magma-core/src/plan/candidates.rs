@@ -95,6 +95,7 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
         (true, false) => &[true, false],
         (false, _) => &[false],
     };
+    let fits = |shape, registers| TileShape { registers, ..shape }.fits(element, m, 0);
     let mut shapes = Vec::new();
     for width in [32, 16, 8, 64] {
         for rows in [1, 2, 4].into_iter().filter(|&rows| rows == 1 || m > 16 * usize::from(rows)) {
@@ -104,8 +105,11 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
                     // Narrow strips and tall threads are for the panels that nothing else holds.
                     _ if (width == 8 && element.size() < 16 || rows == 4) && m <= 512 => &[],
                     0..=16 => &[64],
-                    17..=32 => &[80, 96, 64],
+                    17..=32 => &[80, 64],
+                    // The last caps spill, but they are all that fits a block of a few more warps.
+                    33..=64 if !fits(shape, 128) => &[96],
                     33..=64 => &[128, 168],
+                    65..=128 if !fits(shape, 255) => &[168],
                     65..=128 => &[255],
                     _ => &[],
                 };

@@ -34,7 +34,7 @@ template <class T, bool Packed> struct Run {
 
   // Starts to copy the vector at `column` to shared memory, with zeros for the entries from `columns` on.
   template <class V, Use U> DEVICE void fetch(T* to, int column = 0, int columns = V::size) const {
-    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(at(column)), min(columns - column, V::size) * int(sizeof(T)));
+    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(at(column)), min(max(columns - column, 0), V::size) * int(sizeof(T)));
     else UNROLL for (int i = 0; i < V::size; i++) fetch_value<U>(to + i, at(column + i), column + i < columns ? sizeof(T) : 0);
   }
   // The entries from `columns` on are not written.
@@ -91,16 +91,6 @@ template <class T, class Shape, Order O> struct Slab {
     if (is_whole()) UNROLL for (int i = 0; i < packs; i += same_row) copy(i, Shape::width);
     else if (top + Shape::height > begin && top < end) {
       UNROLL for (int i = 0; i < packs; i += same_row) if (row(i) >= begin && row(i) < end) copy(i, columns);
-    }
-  }
-
-  // Starts to bring the slab of `a` into L2.
-  DEVICE void prefetch(Matrix<T, O> a) const {
-    constexpr unsigned per_request = 64 / sizeof(T), minor = O == Order::ColumnMajor ? Shape::height : Shape::width;
-    UNROLL for (int base = 0; base < Shape::height * Shape::width; base += 32 * per_request) {
-      const unsigned at = base + lane_index() * per_request;
-      const int row = O == Order::ColumnMajor ? at % minor : at / minor, column = O == Order::ColumnMajor ? at / minor : at % minor;
-      if (top + row < end && column < min(columns, Shape::width)) magma::prefetch(&a(top + row, column));
     }
   }
 

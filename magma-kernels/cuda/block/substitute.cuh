@@ -6,9 +6,6 @@
 #include "block/team.cuh"
 #include "solve/sweeps.cuh"
 
-#ifndef DEPTH
-#define DEPTH 4
-#endif
 namespace magma {
 
 // Solves eight unknowns of K columns in registers. `lower(i)` points to row i of the triangle, in shared memory.
@@ -47,7 +44,7 @@ template <class T, int Width> struct EightRows {
 
 // Where the warp that owns a step spreads out the triangle's 8 x 8 block on the diagonal.
 template <class T> struct alignas(16) DiagonalBlock {
-  static constexpr int bytes = 80 * sizeof(T);
+  static constexpr int bytes = 96 * sizeof(T);  // keeps what follows aligned to 128
   T lower[8][8];
   Divisor<T> divisors[8];
 
@@ -73,21 +70,32 @@ template <class T> struct alignas(16) DiagonalBlock {
   }
 };
 
+// The four lanes that have the same row copy its eight entries of a step together, each sector in one instruction.
+template <class T, bool Packed> struct Share {
+  using Piece = Vector<T, Packed && sizeof(T) < 16 ? 2 : 1>;
+
+  DEVICE static int column() { return lane_index() % 4 * Piece::size; }
+  // `run` starts at `column()`, and has `columns` entries.
+  DEVICE static void fetch(Run<T, Packed> run, T* to, int columns = 8) {
+    UNROLL for (int at = 0; at < 8; at += 4 * Piece::size) run.template fetch<Piece, Use::Again>(to + column() + at, at, columns);
+  }
+};
+
 // Solves for the groups of rows from `first` to `last` of the strip `x`, and updates the groups from there to `end`.
 // `first` is the first group of a warp. Every warp of the block calls it, once it can see its own rows, and can see
 // them again after a `sync_warp`.
 //
 // While a warp's rows are in accumulators, their place in the strip is a queue for its rows of the lower trapezoid,
-// several steps deep. Each lane fetches just the fragments that it will use, so the queue needs no barrier.
+// several steps deep.
 //   left.seek(row, step)     goes to the first step, where `row` is this lane's row in the warp's first group
 //   left.advance(row, step)  goes on to the next
 //   left.has_row(group)      whether the lane's row of a group is inside the matrix
-//   left.fetch(group, to)    starts to copy the lane's fragment of that row
-//   left.arrived(pair)       the fragment that such a copy stands for
+//   left.fetch(group, to)    starts to copy the lane's `Share` of that row's eight entries
+//   left.fragment(entries)   the lane's fragment of eight entries that were copied so
 template <class Shape, Diagonal D, class T, int Direction, class Left>
 DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
   constexpr int G = Shape::groups;
-  constexpr unsigned depth = Shape::width / 8 < DEPTH ? Shape::width / 8 : DEPTH;
+  constexpr unsigned depth = Shape::width / 8 < 4 ? Shape::width / 8 : 4;
   const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
   const int row = 8 * top + Fragment<T>::row(), groups = end - top;
   if (first >= stop) return;
@@ -95,16 +103,20 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
   tile.load(x.from(8 * top), groups);
 
-  T* const queue = x.row(row) + Fragment<T>::column();
-  const auto queued = [&](int step, int g) { return queue + g * 8 * Direction * x.pitch + 8 * (step % depth); };
+  sync_warp();
+
+  // A step of a group is dense and aligned, which `copy_async` needs to be quick.
+  T* const queue = x.row(8 * top + (Direction > 0 ? 0 : 7)) + lane_index() / 4 * 8;
+  const auto queued = [&](int step, int g) { return queue + g * 8 * Direction * x.pitch + 64 * (step % depth); };
   const auto fetch = [&](int step) {
     if (step >= stop) return;
     if (step > first) left.advance(row, step);
     UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, queued(step, g));
   };
+  // The groups past the end repeat the last one.
   Pair<T> fragments[G];
   const auto take = [&](int step, int from, int to) {
-    UNROLL for (int g = from; g < to; g++) fragments[g] = g < groups ? left.arrived(Pair<T>::in(queued(step, g))) : Pair<T>{};
+    UNROLL for (int g = from; g < to; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
   };
   left.seek(row, first);
   UNROLL for (int i = 0; i < int(depth); i++) {
@@ -115,8 +127,9 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
   // The steps of the warps above. While their owner solves one, this warp is still subtracting the one before.
   ROLLED for (int step = first; step < min(top, last); step++) {
     wait_for_copies<depth - 1>();
+    sync_warp();
     take(step, 0, G);
-    if (depth == 1) fetch(step + 1);
+    if (depth == 1) sync_warp(), fetch(step + 1);
     sync_warps(warps - unsigned(step) / G);
     tile.subtract(fragments, x.from(8 * step), 0, groups);
     if (depth > 1) fetch(step + depth);
@@ -127,9 +140,13 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
     const int step = top + g;
     if (step >= last) return tile.store(x.from(8 * top), [&](int group) { return group >= g && group < groups; });
     wait_for_copies<depth - 1>();
-    block.template spread<D>(left.arrived(Pair<T>::in(queued(step, g))), left.has_row(g));
+    sync_warp();
+    take(step, g, g + 1);
+    sync_warp();
+    block.template spread<D>(fragments[g], left.has_row(g));
     tile.store(x.from(8 * top), [&](int group) { return group == g; });
     block.template solve<D, Shape::width>(x.from(8 * step));
+    if (step + 1 >= end) return sync_warp();
     take(step, g + 1, G);
     meet(warps - top / G);
     tile.subtract(fragments, x.from(8 * step), g + 1);

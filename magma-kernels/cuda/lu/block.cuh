@@ -53,7 +53,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
 
     DEVICE void seek(int row, int step) {
       rows_left = parked.m - row;
-      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = parked.row(row + 8 * g, 8 * step).from(Fragment<T>::column());
+      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = parked.row(row + 8 * g, 8 * step).from(Share<T, Packed>::column());
     }
     DEVICE void advance(int row, int step) {
       if (8 * step % unsigned(Width) == 0) return seek(row, step);
@@ -62,9 +62,9 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
     // The rows past the matrix only ever affect one another, so they may hold anything.
     DEVICE void fetch(int group, T* to) const {
-      if (has_row(group)) runs[group].template fetch<Pair<T>, Use::Again>(to);
+      if (has_row(group)) Share<T, Packed>::fetch(runs[group], to);
     }
-    DEVICE static Pair<T> arrived(Pair<T> pair) { return pair; }
+    DEVICE static Pair<T> fragment(const T* entries) { return Pair<T>::in(entries + Fragment<T>::column()); }
   };
 
   DEVICE static void run(const Args& args, long long k) {
@@ -84,9 +84,6 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
       load(source.from_column(column), m, columns);
       sync_block();
       if (column > 0) update(a, m, steps);
-#ifndef NO_APREFETCH
-      if (column + Width < n) Slab<T, Shape, O>{top(), 0, m, n - column - Width}.prefetch(source.from_column(column + Width));
-#endif
       sync_warp();
       if (column < m && warp >= column / Shape::height) {
         const bool alone = column / Shape::height == shared.warps - 1;

@@ -11,21 +11,22 @@ template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct T
   static constexpr int sign = Mirrored ? -1 : 1;
   Matrix<T, O> a;
   int n, mirror;
-  int row, column;  // of the lane's first fragment as it lies in memory; perhaps past the matrix
+  int row, column;  // where the lane's first share starts; perhaps past the matrix
   T* entry;
 
   DEVICE void seek(int first_row, int step) {
-    row = (Mirrored ? mirror : 0) + sign * first_row;
-    column = (Mirrored ? mirror - 1 : 0) + sign * (8 * step + Fragment<T>::column());
+    row = Mirrored ? mirror - first_row : first_row;
+    column = (Mirrored ? mirror - 7 - 8 * step : 8 * step) + Share<T, Packed>::column();
     entry = &a(row, column);
   }
   DEVICE void advance(int, int) { column += sign * 8, entry = add_bytes(entry, sign * 8 * a.column_stride()); }
   DEVICE bool has_row(int group) const { return row + sign * 8 * group < n; }
   DEVICE void fetch(int group, T* to) const {
     const Run<T, Packed> run{add_bytes(entry, sign * 8 * group * a.row_stride()), a.column_stride()};
-    run.template fetch<Pair<T>, Use::Again>(to, 0, has_row(group) ? n - column : 0);
+    Share<T, Packed>::fetch(run, to, has_row(group) ? n - column : 0);
   }
-  DEVICE static Pair<T> arrived(Pair<T> pair) {
+  DEVICE static Pair<T> fragment(const T* entries) {
+    const Pair<T> pair = Pair<T>::in(entries + (Mirrored ? 6 - Fragment<T>::column() : Fragment<T>::column()));
     return {{conjugate_if<Conjugate>(pair.at[Mirrored]), conjugate_if<Conjugate>(pair.at[!Mirrored])}};
   }
 };
@@ -46,11 +47,6 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
     const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(first_column);
     const Slab<T, Shape, OrderX> slab{top, 0, n, args.shape.n - first_column};
     const auto in_memory = [&](int row) { return row_of<Packed>(b, row); };
-
-    // Each step would otherwise wait for device memory. The first blocks of a matrix fetch a strip of it each.
-#ifndef NO_SPREFETCH
-    if (first_column < n) Slab<T, Shape, OrderA>{top, 0, n, n - first_column}.prefetch(a.from_column(first_column));
-#endif
 
     // Where the swaps take each row.
     int* const swaps = reinterpret_cast<int*>(strip().row(height));

@@ -135,9 +135,6 @@ template <int Pending = 0> SIMULATED void wait_for_copies() {
 
 DEVICE void memcpy(void* to, const void* from, unsigned long bytes) { __builtin_memcpy(to, from, bytes); }
 
-// A prefetch never faults.
-DEVICE void prefetch(const void*) {}
-
 template <class T> DEVICE T* in_device_memory(T* pointer) { return pointer; }
 
 }  // namespace magma

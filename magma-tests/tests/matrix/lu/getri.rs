@@ -28,6 +28,7 @@ fn getri_tiled<T: Scalar>() {
     let table = [
         row(tiled(16, 1)),
         row(tensor(32, 1)).row_major(),
+        row(tensor(64, 1)).only("sd").full(),
         row(tensor(16, 2)).shapes(&[(150, 150)]).row_major_a().full(),
         row(tiled(8, 4)).shapes(&[(150, 150)]).row_major_x().full(),
         row(tensor(8, 1)).misaligned().full(),
