@@ -86,12 +86,12 @@ template <class T, bool Packed> struct Share {
 // them again after a `sync_warp`.
 //
 // While a warp's rows are in accumulators, their place in the strip is a queue for its rows of the lower trapezoid,
-// several steps deep.
-//   left.seek(row, step)     goes to the first step, where `row` is this lane's row in the warp's first group
-//   left.advance(row, step)  goes on to the next
-//   left.has_row(group)      whether the lane's row of a group is inside the matrix
-//   left.fetch(group, to)    starts to copy the lane's `Share` of that row's eight entries
-//   left.fragment(entries)   the lane's fragment of eight entries that were copied so
+// several steps deep. `left` works out each address afresh: ptxas 13.0 miscompiles a conditional step of a 64-bit
+// pointer that it has spilled, by guarding the spill with the predicate that the addition's carry has overwritten.
+//   left.seek(row, step)         comes before the fetches of each step; `row` is the lane's in the warp's first group
+//   left.has_row(group)          whether the lane's row of a group is inside the matrix
+//   left.fetch(group, step, to)  starts to copy the lane's `Share` of that row's eight entries
+//   left.fragment(entries)       the lane's fragment of eight entries that were copied so
 template <class Shape, Diagonal D, class T, int Direction, class Left>
 DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
   constexpr int G = Shape::groups;
@@ -110,15 +110,14 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
   const auto queued = [&](int step, int g) { return queue + g * 8 * Direction * x.pitch + 64 * (step % depth); };
   const auto fetch = [&](int step) {
     if (step >= stop) return;
-    if (step > first) left.advance(row, step);
-    UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, queued(step, g));
+    left.seek(row, step);
+    UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, step, queued(step, g));
   };
   // The groups past the end repeat the last one.
   Pair<T> fragments[G];
   const auto take = [&](int step, int from, int to) {
     UNROLL for (int g = from; g < to; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
   };
-  left.seek(row, first);
   UNROLL for (int i = 0; i < int(depth); i++) {
     if (i > 0) wait_for_copies<depth>();
     fetch(first + i);

@@ -49,20 +49,23 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   struct ParkedFragments {
     Parked parked;
     int rows_left;
-    Run<T, Packed> runs[Shape::groups];
+    T* starts[Shape::groups];
+    unsigned contiguous;  // a bit for each group, in place of a stride
 
     DEVICE void seek(int row, int step) {
       rows_left = parked.m - row;
-      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = parked.row(row + 8 * g, 8 * step).from(Share<T, Packed>::column());
-    }
-    DEVICE void advance(int row, int step) {
-      if (8 * step % unsigned(Width) == 0) return seek(row, step);
-      UNROLL for (int g = 0; g < Shape::groups; g++) runs[g] = runs[g].from(8);
+      if (8 * step % unsigned(Width) != 0) return;
+      contiguous = 0;
+      UNROLL for (int g = 0; g < Shape::groups; g++) {
+        const Run<T, Packed> run = parked.row(row + 8 * g, 8 * step);
+        starts[g] = run.at(Share<T, Packed>::column()), contiguous |= (run.stride == sizeof(T)) << g;
+      }
     }
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
     // The rows past the matrix only ever affect one another, so they may hold anything.
-    DEVICE void fetch(int group, T* to) const {
-      if (has_row(group)) Share<T, Packed>::fetch(runs[group], to);
+    DEVICE void fetch(int group, int step, T* to) const {
+      const Run<T, Packed> run{starts[group], contiguous >> group & 1 ? (long long)sizeof(T) : parked.a.column_stride()};
+      if (has_row(group)) Share<T, Packed>::fetch(run.from(8 * step % unsigned(Width)), to);
     }
     DEVICE static Pair<T> fragment(const T* entries) { return Pair<T>::in(entries + Fragment<T>::column()); }
   };

@@ -11,18 +11,13 @@ template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct T
   static constexpr int sign = Mirrored ? -1 : 1;
   Matrix<T, O> a;
   int n, mirror;
-  int row, column;  // where the lane's first share starts; perhaps past the matrix
-  T* entry;
+  int row;  // the lane's first; perhaps past the matrix
 
-  DEVICE void seek(int first_row, int step) {
-    row = Mirrored ? mirror - first_row : first_row;
-    column = (Mirrored ? mirror - 7 - 8 * step : 8 * step) + Share<T, Packed>::column();
-    entry = &a(row, column);
-  }
-  DEVICE void advance(int, int) { column += sign * 8, entry = add_bytes(entry, sign * 8 * a.column_stride()); }
+  DEVICE void seek(int first_row, int) { row = Mirrored ? mirror - first_row : first_row; }
   DEVICE bool has_row(int group) const { return row + sign * 8 * group < n; }
-  DEVICE void fetch(int group, T* to) const {
-    const Run<T, Packed> run{add_bytes(entry, sign * 8 * group * a.row_stride()), a.column_stride()};
+  DEVICE void fetch(int group, int step, T* to) const {
+    const int column = (Mirrored ? mirror - 7 - 8 * step : 8 * step) + Share<T, Packed>::column();
+    const Run<T, Packed> run{add_bytes(&a(row, column), sign * 8 * group * a.row_stride()), a.column_stride()};
     Share<T, Packed>::fetch(run, to, has_row(group) ? n - column : 0);
   }
   DEVICE static Pair<T> fragment(const T* entries) {
