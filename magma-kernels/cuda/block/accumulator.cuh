@@ -38,11 +38,6 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
     UNROLL for (int p = 0; p < parts; p++) sums[p][group / 2][block][group % 2 * 2 + i] = part(x, p);
   }
 
-  // Ends the life of what a group held, so that its registers were free up to here.
-  DEVICE void clear(int group) {
-    UNROLL for (int n = 0; n < blocks; n++) UNROLL for (int i = 0; i < 2; i++) set(group, n, i, T{});
-  }
-
   // `mma` numbers a lane's two inner indices t and t + 4. Here they stand for 2t and 2t + 1, in both factors.
   template <class Right> DEVICE void subtract_on_tensor_cores(const Pair<T> (&left)[Groups], Right right, int begin, int end) {
     T b[blocks][2];
@@ -51,11 +46,10 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
     }
     UNROLL for (int g = 0; g < Groups; g += 2) {
       if (g + 2 <= begin || (g > 0 && g >= end)) continue;
-      if (g < begin) clear(g);
       UNROLL for (int p = 0; p < parts; p++) {
         // A real subtraction, not a change of sign, puts these in the registers that `mma` needs once and for all.
         double a[4];
-        UNROLL for (int i = 0; i < 4; i++) a[i] = g + i % 2 < begin ? 0 : is_double<T> ? 0.0 - part(left[g + i % 2].at[i / 2], p) : -part(left[g + i % 2].at[i / 2], p);
+        UNROLL for (int i = 0; i < 4; i++) a[i] = is_double<T> ? 0.0 - part(left[g + i % 2].at[i / 2], p) : -part(left[g + i % 2].at[i / 2], p);
         UNROLL for (int q = 0; q < parts; q++) UNROLL for (int n = 0; n < blocks; n++) {
           const auto factor = [&](int i) { return p == 1 && q == 1 ? -part(b[n][i], q) : part(b[n][i], q); };
           mma(sums[p ^ q][g / 2][n], a, {factor(0), factor(1)});
@@ -64,13 +58,13 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
     }
   }
 
-  template <class Right> DEVICE void subtract_by_fma(const Pair<T> (&left)[Groups], Right right, int begin) {
+  template <class Right> DEVICE void subtract_by_fma(const Pair<T> (&left)[Groups], Right right) {
     UNROLL for (int k = 0; k < 8; k++) {
       T a[Groups];
-      UNROLL for (int g = 0; g < Groups; g++) if (g >= begin) a[g] = shuffle<4>(left[g].at[k % 2], k / 2);
+      UNROLL for (int g = 0; g < Groups; g++) a[g] = shuffle<4>(left[g].at[k % 2], k / 2);
       UNROLL for (int n = 0; n < blocks; n++) {
         const Pair<T> b = Pair<T>::in(right.row(k) + 8 * n + Fragment<T>::column());
-        UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int i = 0; i < 2; i++) if (g >= begin) set(g, n, i, subtract_product(get(g, n, i), a[g], b.at[i]));
+        UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int i = 0; i < 2; i++) set(g, n, i, subtract_product(get(g, n, i), a[g], b.at[i]));
       }
     }
   }
@@ -94,12 +88,20 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
     }
   }
 
-  // Subtracts `left`, eight columns in fragments, times `right`, eight rows of a `Strip`. Only the groups from `begin`,
-  // which must be known at compile time, to `end` are updated; the others are lost.
+  // A search by halves becomes branches, where a test of each group would become predicates on all of their stores.
+  template <int From = 0, int To = Groups, class Rows> DEVICE void store_group(Rows rows, int group) const {
+    constexpr int middle = (From + To) / 2;
+    if constexpr (To - From == 1) store(rows, [](int g) { return g == From; });
+    else if (group < middle) store_group<From, middle>(rows, group);
+    else store_group<middle, To>(rows, group);
+  }
+
+  // Subtracts `left`, eight columns in fragments, times `right`, eight rows of a `Strip`. Only the groups from `begin`
+  // to `end` are sure to be updated; the others may hold anything.
   template <class Right> DEVICE void subtract(const Pair<T> (&left)[Groups], Right right, int begin = 0, int end = Groups) {
     if (begin >= Groups) return;
     if constexpr (Tensor) subtract_on_tensor_cores(left, right, begin, end);
-    else subtract_by_fma(left, right, begin);
+    else subtract_by_fma(left, right);
   }
 };
 

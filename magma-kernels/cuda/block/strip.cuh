@@ -32,15 +32,15 @@ template <class T, bool Packed> struct Run {
   DEVICE T* at(int column) const { return Packed ? start + column : add_bytes(start, column * stride); }
   DEVICE Run from(int column) const { return {at(column), stride}; }
 
-  // Starts to copy the vector at `column` to shared memory, with zeros for the entries from `columns` on.
-  template <class V, Use U> DEVICE void fetch(T* to, int column = 0, int columns = V::size) const {
-    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(at(column)), min(max(columns - column, 0), V::size) * int(sizeof(T)));
-    else UNROLL for (int i = 0; i < V::size; i++) fetch_value<U>(to + i, at(column + i), column + i < columns ? sizeof(T) : 0);
+  // Starts to copy a vector to shared memory, with zeros for its entries from `given` on.
+  template <class V, Use U> DEVICE void fetch(T* to, int given = V::size) const {
+    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(start), min(max(given, 0), V::size) * int(sizeof(T)));
+    else UNROLL for (int i = 0; i < V::size; i++) fetch_value<U>(to + i, at(i), i < given ? sizeof(T) : 0);
   }
-  // The entries from `columns` on are not written.
-  template <Use U, class V> DEVICE void write(int column, int columns, V vector) const {
-    if (Packed && column + V::size <= columns) store_value<U>(&V::in(at(column)), vector);
-    else UNROLL for (int i = 0; i < V::size; i++) if (column + i < columns) store_value<U>(at(column + i), vector.at[i]);
+  // Writes the entries of a vector before `given`.
+  template <Use U, class V> DEVICE void write(V vector, int given) const {
+    if (Packed && given >= V::size) store_value<U>(&V::in(start), vector);
+    else UNROLL for (int i = 0; i < V::size; i++) if (i < given) store_value<U>(at(i), vector.at[i]);
   }
 };
 
@@ -56,49 +56,47 @@ template <class T, class Shape, Order O> struct Slab {
   int begin, end;  // the rows that take part
   int columns;
 
-  DEVICE int row(int i) const {
+  DEVICE int row(unsigned i) const {
     return top + (O == Order::ColumnMajor ? i / packs_per_row * 32 + lane_index() : i * 32 / packs_per_row + lane_index() / packs_per_row);
   }
-  DEVICE int column(int i) const { return (O == Order::ColumnMajor ? i : lane_index()) % packs_per_row * Pack<T>::size; }
+  DEVICE int column(unsigned i) const { return (O == Order::ColumnMajor ? i : lane_index()) % packs_per_row * Pack<T>::size; }
 
   // `from(row)` is a `Run` and `to(row)` a row of a strip. Past the last row and column, the strip gets zeros.
   template <Use U, class From, class To> DEVICE void load(From from, To to) const {
-    // A few rows' addresses at a time, because the compiler moves no look-up across a copy.
-    constexpr int rows = packs / same_row, batch = rows < 8 ? rows : 8;
-    const auto copy_all = [&](auto copy_row) {
-      UNROLL for (int first = 0; first < rows; first += batch) {
-        decltype(from(0)) runs[batch];
-        T* places[batch];
-        UNROLL for (int r = 0; r < batch; r++) runs[r] = from(row((first + r) * same_row)), places[r] = to(row((first + r) * same_row));
-        UNROLL for (int r = 0; r < batch; r++) UNROLL for (int j = 0; j < same_row; j++) {
-          const int i = (first + r) * same_row + j;
-          copy_row(row(i), [&](int columns) { runs[r].template fetch<Pack<T>, U>(places[r] + column(i), column(i), columns); });
-        }
-      }
-    };
-    if (is_whole()) copy_all([](int, auto copy) { copy(Shape::width); });
-    else copy_all([&](int row, auto copy) { if (row >= begin) copy(row < end ? columns : 0); });
+    for_each_pack(from, to, [](auto run, T* place, int given) { run.template fetch<Pack<T>, U>(place, given); });
     wait_for_copies();
   }
 
   // `from(row)` is a row of a strip and `to(row)` a `Run`.
   template <Use U, class From, class To> DEVICE void store(From from, To to) const {
-    const auto copy = [&](int i, int columns) {
-      const T* const source = from(row(i));
-      const auto run = to(row(i));
-      UNROLL for (int j = i; j < i + same_row; j++) run.template write<U>(column(j), columns, Pack<T>::in(source + column(j)));
-    };
-    if (is_whole()) UNROLL for (int i = 0; i < packs; i += same_row) copy(i, Shape::width);
-    else if (top + Shape::height > begin && top < end) {
-      UNROLL for (int i = 0; i < packs; i += same_row) if (row(i) >= begin && row(i) < end) copy(i, columns);
-    }
+    if (top + Shape::height <= begin || top >= end) return;
+    for_each_pack(to, from, [](auto run, const T* place, int given) {
+      if (given > 0) run.template write<U>(Pack<T>::in(place), given);
+    });
   }
 
  private:
-  static constexpr int same_row = O == Order::ColumnMajor ? packs_per_row : 1;
-
-  // A whole slab needs no guards.
-  DEVICE bool is_whole() const { return top >= begin && top + Shape::height <= end && columns >= Shape::width; }
+  // Calls `visit(run, place in the strip, entries that exist)` for this lane's packs in the rows from `begin` on.
+  template <class InMemory, class InStrip, class Visit> DEVICE void for_each_pack(InMemory in_memory, InStrip in_strip, Visit visit) const {
+    // A few packs at a time keep the code short. Their addresses come first, as no look-up may pass a copy.
+    constexpr int batch = packs_per_row < 4 ? packs_per_row : 4, same_row = O == Order::ColumnMajor ? batch : 1;
+    const auto loop = [&](bool guarded) {
+      ROLLED for (unsigned first = 0; first < packs; first += batch) {
+        decltype(in_memory(0)) runs[batch / same_row];
+        T* places[batch / same_row];
+        UNROLL for (int i = 0; i < batch; i += same_row) {
+          runs[i / same_row] = in_memory(row(first + i)), places[i / same_row] = in_strip(row(first + i));
+        }
+        UNROLL for (int i = 0; i < batch; i++) {
+          const int its_row = row(first + i / same_row * same_row), its_column = column(first) + i % same_row * Pack<T>::size;
+          const int given = !guarded ? Pack<T>::size : its_row < end ? columns - its_column : 0;
+          if (!guarded || its_row >= begin) visit(runs[i / same_row].from(its_column), places[i / same_row] + its_column, given);
+        }
+      }
+    };
+    if (top >= begin && top + Shape::height <= end && columns >= Shape::width) loop(false);
+    else loop(true);
+  }
 };
 
 }  // namespace magma

@@ -77,7 +77,7 @@ template <class T, bool Packed> struct Share {
   DEVICE static int column() { return lane_index() % 4 * Piece::size; }
   // `run` starts at `column()`, and has `columns` entries.
   DEVICE static void fetch(Run<T, Packed> run, T* to, int columns = 8) {
-    UNROLL for (int at = 0; at < 8; at += 4 * Piece::size) run.template fetch<Piece, Use::Again>(to + column() + at, at, columns);
+    UNROLL for (int at = 0; at < 8; at += 4 * Piece::size) run.from(at).template fetch<Piece, Use::Again>(to + column() + at, columns - at);
   }
 };
 
@@ -113,44 +113,34 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
     left.seek(row, step);
     UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, step, queued(step, g));
   };
-  // The groups past the end repeat the last one.
-  Pair<T> fragments[G];
-  const auto take = [&](int step, int from, int to) {
-    UNROLL for (int g = from; g < to; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
-  };
-  UNROLL for (int i = 0; i < int(depth); i++) {
-    if (i > 0) wait_for_copies<depth>();
-    fetch(first + i);
+  ROLLED for (int step = first; step < first + int(depth); step++) {
+    if (step > first) wait_for_copies<depth>();
+    fetch(step);
   }
 
-  // The steps of the warps above. While their owner solves one, this warp is still subtracting the one before.
-  ROLLED for (int step = first; step < min(top, last); step++) {
+  // While the owner of a step solves it, the other warps are still subtracting the one before. The loop stays rolled
+  // because that chain of solves slows to a third once its code leaves the instruction cache.
+  ROLLED for (int step = first; step < stop; step++) {
+    const int own = step - top;
     wait_for_copies<depth - 1>();
     sync_warp();
-    take(step, 0, G);
+    if (own >= 0) {
+      block.template spread<D>(left.fragment(queued(step, own)), left.has_row(own));
+      sync_warp();
+      tile.store_group(x.from(8 * top), own);
+      block.template solve<D, Shape::width>(x.from(8 * step));
+      sync_warp();
+      if (step + 1 == end) return;
+    }
+    // The groups past the end repeat the last one.
+    Pair<T> fragments[G];
+    UNROLL for (int g = 0; g < G; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
     if (depth == 1) sync_warp(), fetch(step + 1);
-    sync_warps(warps - unsigned(step) / G);
-    tile.subtract(fragments, x.from(8 * step), 0, groups);
+    meet(warps - unsigned(step) / G);
+    tile.subtract(fragments, x.from(8 * step), own + 1, groups);
     if (depth > 1) fetch(step + depth);
   }
-
-  // Its own steps. They are unrolled so that the registers of solved rows serve the solves.
-  UNROLL for (int g = 0; g < G; g++) {
-    const int step = top + g;
-    if (step >= last) return tile.store(x.from(8 * top), [&](int group) { return group >= g && group < groups; });
-    wait_for_copies<depth - 1>();
-    sync_warp();
-    take(step, g, g + 1);
-    sync_warp();
-    block.template spread<D>(fragments[g], left.has_row(g));
-    tile.store(x.from(8 * top), [&](int group) { return group == g; });
-    block.template solve<D, Shape::width>(x.from(8 * step));
-    if (step + 1 >= end) return sync_warp();
-    take(step, g + 1, G);
-    meet(warps - top / G);
-    tile.subtract(fragments, x.from(8 * step), g + 1);
-    if (g + depth < G) fetch(step + depth);
-  }
+  if (last < end) tile.store(x.from(8 * top), [&](int g) { return top + g >= last && g < groups; });
 }
 
 }  // namespace magma

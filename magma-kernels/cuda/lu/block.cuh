@@ -164,7 +164,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
     const Shared shared;
     const auto in_strip = [&](int row) {
-      return shared.strip.row(just_factored && row >= column ? shared.slots(column)[shared.origins[row]] : row);
+      return shared.strip.row(just_factored && row >= column && row < end ? shared.slots(column)[shared.origins[row]] : row);
     };
     Slab<T, Shape, O>{top(), begin, end, columns}.template store<Use::Once>(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }

@@ -7,7 +7,8 @@
 namespace magma {
 
 // The `left` of `substitute` for a square matrix. `Mirrored`, rows and columns count down from `mirror`.
-template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct Triangle {
+// `Whole` promises an order that is a multiple of 8.
+template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored, bool Whole> struct Triangle {
   static constexpr int sign = Mirrored ? -1 : 1;
   Matrix<T, O> a;
   int n, mirror;
@@ -18,7 +19,7 @@ template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct T
   DEVICE void fetch(int group, int step, T* to) const {
     const int column = (Mirrored ? mirror - 7 - 8 * step : 8 * step) + Share<T, Packed>::column();
     const Run<T, Packed> run{add_bytes(&a(row, column), sign * 8 * group * a.row_stride()), a.column_stride()};
-    Share<T, Packed>::fetch(run, to, has_row(group) ? n - column : 0);
+    Share<T, Packed>::fetch(run, to, Whole ? 8 : has_row(group) ? n - column : 0);
   }
   DEVICE static Pair<T> fragment(const T* entries) {
     const Pair<T> pair = Pair<T>::in(entries + (Mirrored ? 6 - Fragment<T>::column() : Fragment<T>::column()));
@@ -26,7 +27,7 @@ template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored> struct T
   }
 };
 
-// `Packed` promises that the operands in row-major order have aligned rows.
+// `Packed` promises an order that is a multiple of 8, and aligned rows in the operands that are row-major.
 template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed> struct StripSolve {
   using Args = SolveArgs;
   static constexpr int Width = Shape::width;
@@ -73,7 +74,7 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
   template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first) {
     const int last = divide_up(n, 8), mirror = 8 * last - 1;
     const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
-    const Triangle<T, OrderA, Packed && OrderA == Order::RowMajor, S::conjugate, Mirrored> left{a.traced(), n, mirror};
+    const Triangle<T, OrderA, Packed && OrderA == Order::RowMajor, S::conjugate, Mirrored, Packed> left{a.traced(), n, mirror};
     substitute<Shape, D>(x, diagonal_block(), left, first, last, last);
     sync_block();
   }

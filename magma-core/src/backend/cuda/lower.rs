@@ -175,7 +175,8 @@ fn substitute(
     let solve =
         args::Solve { shape: shape(b), triangles: matrices(triangles), pivots: matrices(pivots), x: matrices(b) };
     let (args, kernel) = (Args { solve }, |template| Kernel { template, element });
-    let packed = [triangles, b].iter().all(|view| view.order == Order::ColumnMajor || has_aligned_lines(view));
+    let packed = n.is_multiple_of(8)
+        && [triangles, b].iter().all(|view| view.order == Order::ColumnMajor || has_aligned_lines(view));
     let jobs = |columns_per_job: usize| count * columns.div_ceil(columns_per_job);
     match plan {
         Plan::Warp(warp) => {
