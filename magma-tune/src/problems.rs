@@ -8,16 +8,17 @@ use magma_core::{
 };
 use magma_tests::{case::parse_routine, suite::grid_batch, terminal::Precisions};
 
-const SIZES: [usize; 33] = [
-    2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 56, 64, 72, 80, 96, 128, 136, 160, 192, 256, 264, 320, 384,
-    512, 520, 640, 768, 1024,
+/// The odd ones stand for the sizes that are just past a power of two, whose rows are ragged and unaligned.
+const SIZES: [usize; 32] = [
+    2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 71, 80, 96, 128, 135, 160, 192, 256, 263, 320, 384, 512,
+    519, 640, 768, 1024,
 ];
 /// The sizes that are also tuned for few matrices and for many right-hand sides.
 const THIN_SIZES: [usize; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
 const FEW_MATRICES: usize = 16;
 const MANY_RHS: usize = 32;
 /// The panels of blocked factorizations.
-const PANEL_ROWS: [usize; 5] = [256, 512, 768, 1024, 2048];
+const PANEL_ROWS: [usize; 7] = [256, 263, 512, 519, 768, 1024, 2048];
 const PANEL_COLUMNS: [usize; 2] = [64, 128];
 const PANEL_BATCH: usize = 128;
 /// One factorization past the grid, as (order, batch count).

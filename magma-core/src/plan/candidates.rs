@@ -29,18 +29,18 @@ impl Plan {
 
 fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     let element = problem.precision.element();
-    let few_rhs = problem.routine == Routine::Getrs && problem.rhs < 8;
     let mut plans: Vec<_> = warp_shapes(problem).into_iter().map(Plan::Warp).collect();
-    if problem.m > 16 && !(few_rhs && problem.rhs == 1)
-        || problem.m > 8 && problem.routine != Routine::Getrf && !few_rhs
-    {
+    // A block has at least a warp, most of which would idle on a smaller matrix.
+    if problem.m <= 16 {
+        return plans;
+    }
+    if problem.routine != Routine::Getrs || problem.rhs > 1 {
         plans.extend(tile_shapes(element, problem.m, gpu).into_iter().map(Plan::Tiled));
     }
-    if problem.m > 16 && problem.routine == Routine::Getrf {
-        plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
-    }
-    if problem.m > 16 && few_rhs {
-        plans.extend(vector_shapes(element).map(Plan::Vector));
+    match problem.routine {
+        Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
+        Routine::Getrs if problem.rhs < 8 => plans.extend(vector_shapes(element).map(Plan::Vector)),
+        _ => {}
     }
     plans
 }
@@ -98,17 +98,20 @@ pub(super) fn tile_shapes(element: Element, m: usize, gpu: &Gpu) -> Vec<TileShap
     let fits = |shape, registers| TileShape { registers, ..shape }.fits(element, m, 0);
     let mut shapes = Vec::new();
     for width in [32, 16, 8, 64] {
-        for rows in [1, 2, 4].into_iter().filter(|&rows| rows == 1 || m > 16 * usize::from(rows)) {
+        for rows in [1, 2, 4].into_iter().filter(|&rows| m > [0, 32, 1024][usize::from(rows / 2)]) {
             for &tensor in products {
                 let shape = TileShape { width, rows, tensor, registers: 0 };
                 let caps: &[u8] = match shape.data_registers(element) {
-                    // Narrow strips and tall threads are for the panels that nothing else holds.
-                    _ if (width == 8 && element.size() < 16 || rows == 4) && m <= 512 => &[],
-                    0..=16 => &[64],
-                    17..=32 => &[80, 64],
+                    // Few or many registers for each thread are for the panels that nothing else holds.
+                    0..=16 if m > 512 => &[64],
+                    17..=32 if !fits(shape, 80) => &[64],
+                    17..=32 if rows == 1 || m > 512 => &[80],
+                    33..=64 if rows == 1 && !element.complex => &[128, 168, 96],
                     // The last caps spill, but they are all that fits a block of a few more warps.
                     33..=64 if !fits(shape, 128) => &[96],
-                    33..=64 => &[128, 168],
+                    33..=64 if rows == 1 => &[128, 168],
+                    33..=64 => &[128],
+                    65..=128 if rows > 1 && m <= 512 => &[],
                     65..=128 if !fits(shape, 255) => &[168],
                     65..=128 => &[255],
                     _ => &[],

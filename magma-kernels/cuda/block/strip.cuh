@@ -32,15 +32,20 @@ template <class T, bool Packed> struct Run {
   DEVICE T* at(int column) const { return Packed ? start + column : add_bytes(start, column * stride); }
   DEVICE Run from(int column) const { return {at(column), stride}; }
 
-  // Starts to copy a vector to shared memory, with zeros for its entries from `given` on.
-  template <class V, Use U> DEVICE void fetch(T* to, int given = V::size) const {
-    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(start), min(max(given, 0), V::size) * int(sizeof(T)));
-    else UNROLL for (int i = 0; i < V::size; i++) fetch_value<U>(to + i, at(i), i < given ? sizeof(T) : 0);
+  // These copy `N` entries to or from a row in shared memory: neighbours if `Packed`, else every `Step`-th. The run has
+  // `given` entries, and past them shared memory gets zeros.
+  template <int N, int Step, Use U> DEVICE void fetch(T* to, int given) const {
+    using V = Vector<T, N>;
+    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(start), min(max(given, 0), N) * int(sizeof(T)));
+    else UNROLL for (int i = 0; i < N * Step; i += Step) fetch_value<U>(to + i, at(i), i < given ? sizeof(T) : 0);
   }
-  // Writes the entries of a vector before `given`.
-  template <Use U, class V> DEVICE void write(V vector, int given) const {
-    if (Packed && given >= V::size) store_value<U>(&V::in(start), vector);
-    else UNROLL for (int i = 0; i < V::size; i++) if (i < given) store_value<U>(at(i), vector.at[i]);
+  template <int N, int Step, Use U> DEVICE void write(const T* from, int given) const {
+    using V = Vector<T, N>;
+    V vector;
+    if constexpr (Step == 1) vector = V::in(from);
+    else UNROLL for (int i = 0; i < N; i++) vector.at[i] = from[i * Step];
+    if (Packed && given >= N) store_value<U>(&V::in(start), vector);
+    else UNROLL for (int i = 0; i < N; i++) if (i * Step < given) store_value<U>(at(i * Step), vector.at[i]);
   }
 };
 
@@ -49,47 +54,48 @@ template <bool Aligned = false, class T, Order O> DEVICE Run<T, Aligned && O == 
   return {&a(row, 0), a.column_stride()};
 }
 
-// A warp's rows of a strip. Its lanes go along whichever way is contiguous in device memory.
-template <class T, class Shape, Order O> struct Slab {
-  static constexpr int packs_per_row = Shape::width / Pack<T>::size, packs = Shape::rows * packs_per_row;
+// A warp's rows of a strip. Its lanes go along whichever way is contiguous in device memory, and each moves as many
+// entries at a time as a pack has. `Packed` is that of the `Run`s, if they are rows of a row-major matrix.
+template <class T, class Shape, Order O, bool Packed = false> struct Slab {
   int top;         // the warp's first row
   int begin, end;  // the rows that take part
   int columns;
 
-  DEVICE int row(unsigned i) const {
-    return top + (O == Order::ColumnMajor ? i / packs_per_row * 32 + lane_index() : i * 32 / packs_per_row + lane_index() / packs_per_row);
-  }
-  DEVICE int column(unsigned i) const { return (O == Order::ColumnMajor ? i : lane_index()) % packs_per_row * Pack<T>::size; }
-
   // `from(row)` is a `Run` and `to(row)` a row of a strip. Past the last row and column, the strip gets zeros.
   template <Use U, class From, class To> DEVICE void load(From from, To to) const {
-    for_each_pack(from, to, [](auto run, T* place, int given) { run.template fetch<Pack<T>, U>(place, given); });
+    for_each_move(from, to, [](auto run, T* place, int given) { run.template fetch<N, step, U>(place, given); });
     wait_for_copies();
   }
 
   // `from(row)` is a row of a strip and `to(row)` a `Run`.
   template <Use U, class From, class To> DEVICE void store(From from, To to) const {
     if (top + Shape::height <= begin || top >= end) return;
-    for_each_pack(to, from, [](auto run, const T* place, int given) {
-      if (given > 0) run.template write<U>(Pack<T>::in(place), given);
-    });
+    for_each_move(to, from, [](auto run, const T* place, int given) { run.template write<N, step, U>(place, given); });
   }
 
  private:
-  // Calls `visit(run, place in the strip, entries that exist)` for this lane's packs in the rows from `begin` on.
-  template <class InMemory, class InStrip, class Visit> DEVICE void for_each_pack(InMemory in_memory, InStrip in_strip, Visit visit) const {
-    // A few packs at a time keep the code short. Their addresses come first, as no look-up may pass a copy.
-    constexpr int batch = packs_per_row < 4 ? packs_per_row : 4, same_row = O == Order::ColumnMajor ? batch : 1;
+  static constexpr bool along_rows = O == Order::RowMajor;
+  static constexpr int N = Pack<T>::size, per_row = Shape::width / N, moves = Shape::rows * per_row;
+  // Lanes that share a row but cannot move packs interleave, so that each instruction covers whole sectors.
+  static constexpr int step = along_rows && !Packed ? per_row : 1;
+
+  DEVICE int row(unsigned move) const {
+    return top + (along_rows ? move * 32 / per_row + lane_index() / per_row : move / per_row * 32 + lane_index());
+  }
+  DEVICE static int column(unsigned move) { return (along_rows ? lane_index() : move) % per_row * (step > 1 ? 1 : N); }
+
+  // Calls `visit(run, place in the strip, entries that exist)` for this lane's moves in the rows from `begin` on.
+  template <class InMemory, class InStrip, class Visit> DEVICE void for_each_move(InMemory in_memory, InStrip in_strip, Visit visit) const {
+    // A few at a time keep the code short. Their addresses come first, as no look-up may pass a copy.
+    constexpr int batch = per_row < 4 ? per_row : 4, same_row = along_rows ? 1 : batch;
     const auto loop = [&](bool guarded) {
-      ROLLED for (unsigned first = 0; first < packs; first += batch) {
+      ROLLED for (unsigned first = 0; first < moves; first += batch) {
         decltype(in_memory(0)) runs[batch / same_row];
         T* places[batch / same_row];
-        UNROLL for (int i = 0; i < batch; i += same_row) {
-          runs[i / same_row] = in_memory(row(first + i)), places[i / same_row] = in_strip(row(first + i));
-        }
+        UNROLL for (int i = 0; i < batch; i += same_row) runs[i / same_row] = in_memory(row(first + i)), places[i / same_row] = in_strip(row(first + i));
         UNROLL for (int i = 0; i < batch; i++) {
-          const int its_row = row(first + i / same_row * same_row), its_column = column(first) + i % same_row * Pack<T>::size;
-          const int given = !guarded ? Pack<T>::size : its_row < end ? columns - its_column : 0;
+          const int its_row = row(first + i / same_row * same_row), its_column = column(first) + i % same_row * N;
+          const int given = !guarded ? Shape::width : its_row < end ? columns - its_column : 0;
           if (!guarded || its_row >= begin) visit(runs[i / same_row].from(its_column), places[i / same_row] + its_column, given);
         }
       }

@@ -72,12 +72,12 @@ template <class T> struct alignas(16) DiagonalBlock {
 
 // The four lanes that have the same row copy its eight entries of a step together, each sector in one instruction.
 template <class T, bool Packed> struct Share {
-  using Piece = Vector<T, Packed && sizeof(T) < 16 ? 2 : 1>;
+  static constexpr int size = Packed && sizeof(T) < 16 ? 2 : 1;
 
-  DEVICE static int column() { return lane_index() % 4 * Piece::size; }
+  DEVICE static int column() { return lane_index() % 4 * size; }
   // `run` starts at `column()`, and has `columns` entries.
   DEVICE static void fetch(Run<T, Packed> run, T* to, int columns = 8) {
-    UNROLL for (int at = 0; at < 8; at += 4 * Piece::size) run.from(at).template fetch<Piece, Use::Again>(to + column() + at, columns - at);
+    UNROLL for (int at = 0; at < 8; at += 4 * size) run.from(at).template fetch<size, 1, Use::Again>(to + column() + at, columns - at);
   }
 };
 
@@ -118,27 +118,36 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
     fetch(step);
   }
 
-  // While the owner of a step solves it, the other warps are still subtracting the one before. The loop stays rolled
-  // because that chain of solves slows to a third once its code leaves the instruction cache.
-  ROLLED for (int step = first; step < stop; step++) {
-    const int own = step - top;
-    wait_for_copies<depth - 1>();
-    sync_warp();
-    if (own >= 0) {
-      block.template spread<D>(left.fragment(queued(step, own)), left.has_row(own));
-      sync_warp();
-      tile.store_group(x.from(8 * top), own);
-      block.template solve<D, Shape::width>(x.from(8 * step));
-      sync_warp();
-      if (step + 1 == end) return;
-    }
+  const auto subtract = [&](int step, int begin, auto meet_owner) {
     // The groups past the end repeat the last one.
     Pair<T> fragments[G];
     UNROLL for (int g = 0; g < G; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
     if (depth == 1) sync_warp(), fetch(step + 1);
-    meet(warps - unsigned(step) / G);
-    tile.subtract(fragments, x.from(8 * step), own + 1, groups);
+    meet_owner(warps - unsigned(step) / G);
+    tile.subtract(fragments, x.from(8 * step), begin, groups);
+  };
+
+  // The steps of the warps above. While their owner solves one, this warp is still subtracting the one before.
+  ROLLED for (int step = first; step < min(top, last); step++) {
+    wait_for_copies<depth - 1>();
+    sync_warp();
+    subtract(step, 0, [](int warps) { sync_warps(warps); });
     if (depth > 1) fetch(step + depth);
+  }
+
+  // Its own steps. Unrolled, they would not fit in the instruction cache, and every other warp waits for them.
+  ROLLED for (int step = top; step < stop; step++) {
+    const int own = step - top;
+    wait_for_copies<depth - 1>();
+    sync_warp();
+    block.template spread<D>(left.fragment(queued(step, own)), left.has_row(own));
+    sync_warp();
+    tile.store_group(x.from(8 * top), own);
+    block.template solve<D, Shape::width>(x.from(8 * step));
+    sync_warp();
+    if (step + 1 == end) return;
+    subtract(step, own + 1, [](int warps) { meet(warps); });
+    if (depth > 1 && depth < G) fetch(step + depth);
   }
   if (last < end) tile.store(x.from(8 * top), [&](int g) { return top + g >= last && g < groups; });
 }

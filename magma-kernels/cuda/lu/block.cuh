@@ -130,7 +130,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   // The phases are outlined because each fills the registers by itself.
   OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
-    Slab<T, Shape, O>{top(), 0, m, columns}.template load<Use::Once>([&](int row) { return row_of<Packed>(panel.traced(), row); },
+    Slab<T, Shape, O, Packed>{top(), 0, m, columns}.template load<Use::Once>([&](int row) { return row_of<Packed>(panel.traced(), row); },
                                                  [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
@@ -166,19 +166,19 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     const auto in_strip = [&](int row) {
       return shared.strip.row(just_factored && row >= column && row < end ? shared.slots(column)[shared.origins[row]] : row);
     };
-    Slab<T, Shape, O>{top(), begin, end, columns}.template store<Use::Once>(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
+    Slab<T, Shape, O, Packed>{top(), begin, end, columns}.template store<Use::Once>(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }
 
   OUTLINED static void park(A a, int m, int column) {
     const Parked parked{a.traced(), m};
-    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.template store<Use::Again>([&](int row) { return parked.shared.strip.row(row); },
+    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.template store<Use::Again>([&](int row) { return parked.shared.strip.row(row); },
                                                                     [&](int row) { return parked.slot(row, column); });
   }
 
   OUTLINED static void unpark(A a, int m, int column) {
     const Parked parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
-    Slab<T, Shape, Order::RowMajor>{top(), column, m, Width}.template load<Use::Once>([&](int row) { return parked.row(row, column); },
+    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.template load<Use::Once>([&](int row) { return parked.row(row, column); },
                                                                    [&](int row) { return parked.shared.strip.row(row); });
   }
 };

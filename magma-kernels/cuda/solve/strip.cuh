@@ -41,7 +41,7 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
     const int first_column = job.part * Width;
     const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
     const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(first_column);
-    const Slab<T, Shape, OrderX> slab{top, 0, n, args.shape.n - first_column};
+    const Slab<T, Shape, OrderX, Packed> slab{top, 0, n, args.shape.n - first_column};
     const auto in_memory = [&](int row) { return row_of<Packed>(b, row); };
 
     // Where the swaps take each row.

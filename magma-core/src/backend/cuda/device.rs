@@ -22,6 +22,8 @@ pub(crate) struct CudaDevice {
     pool: sys::CUmemoryPool,
     compiler: Compiler,
     functions: RwLock<FxHashMap<Kernel, sys::CUfunction>>,
+    /// Threads that need the same new kernel take turns, so that one of them compiles it.
+    turns: Mutex<FxHashMap<Kernel, Arc<Mutex<()>>>>,
 }
 
 // SAFETY: the pointers are handles of the driver, which any thread may use.
@@ -76,7 +78,14 @@ impl CudaDevice {
         let shared_bytes =
             context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize;
         let gpu = Gpu { name, capability: compiler.capability(), shared_bytes };
-        Ok(Self { gpu, pool: new_pool(ordinal)?, context, compiler, functions: RwLock::default() })
+        Ok(Self {
+            gpu,
+            pool: new_pool(ordinal)?,
+            context,
+            compiler,
+            functions: RwLock::default(),
+            turns: Mutex::default(),
+        })
     }
 
     pub fn new_queue(self: &Arc<Self>) -> Result<CudaQueue> {
@@ -128,28 +137,27 @@ impl CudaDevice {
         }
         // Threads of their own, as a call has few kernels and a caller may be inside a pool or hold its locks.
         std::thread::scope(|scope| {
-            let compile = |kernel: Kernel| scope.spawn(move || self.compiler.image(&kernel.source()));
-            let jobs: Vec<_> = missing.iter().map(|&kernel| (kernel, compile(kernel))).collect();
-            jobs.into_iter().try_for_each(|(kernel, job)| {
-                self.load(kernel, &job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
-            })
+            let jobs: Vec<_> = missing.iter().map(|&kernel| scope.spawn(move || self.load(kernel))).collect();
+            jobs.into_iter().try_for_each(|job| job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         Ok(loaded().expect("kernels are never unloaded"))
     }
 
-    fn load(&self, kernel: Kernel, image: &[u8]) -> Result<()> {
-        let mut functions = self.functions.write();
-        if functions.contains_key(&kernel) {
+    fn load(&self, kernel: Kernel) -> Result<()> {
+        let turn = self.turns.lock().entry(kernel).or_default().clone();
+        let _alone = turn.lock();
+        if self.functions.read().contains_key(&kernel) {
             return Ok(());
         }
-        let name = CString::new(kernel.source().name).expect("kernel names have no NUL");
+        let source = kernel.source();
+        let (image, name) = (self.compiler.image(&source)?, CString::new(source.name).expect("names have no NUL"));
         let most_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         self.context.bind_to_thread()?;
         // SAFETY: the image is NVRTC's own output, checksummed if it came from the cache.
         unsafe {
             let function = result::module::get_function(result::module::load_data(image.as_ptr().cast())?, name)?;
             result::function::set_function_attribute(function, most_shared, self.gpu.shared_bytes as i32)?;
-            functions.insert(kernel, function);
+            self.functions.write().insert(kernel, function);
         }
         Ok(())
     }
