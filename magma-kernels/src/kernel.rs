@@ -65,6 +65,7 @@ pub enum Template {
     WarpInverse { tile: WarpTile, a: Order, x: Order },
     WarpSolve { tile: WarpTile, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     BlockLu { shape: TileShape, a: Order, packed: bool, one_panel: bool },
+    BlockLuSolve { shape: TileShape, a: Order, packed: bool, rhs: u8, x: Order },
     UnblockedLu { a: Order },
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
@@ -120,6 +121,10 @@ impl Kernel {
             }
             Template::BlockLu { shape, a, packed, one_panel } => {
                 source!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a), packed, one_panel)
+            }
+            Template::BlockLuSolve { shape, a, packed, rhs, x } => {
+                let (a, x) = (Cpp(a), Cpp(x));
+                source!(Factor, "BlockLuSolve", "lu/block_solve.cuh", shape.registers, Cpp(shape), a, packed, rhs, x)
             }
             Template::UnblockedLu { a } => source!(Factor, "UnblockedLu", "lu/unblocked.cuh", 64u8, Cpp(a)),
             Template::StripSolve { shape, sweeps, conjugate, a, x, packed } => {

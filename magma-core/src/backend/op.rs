@@ -15,7 +15,7 @@ pub(crate) enum Op {
     /// The matrices may be the panel at (`first`, `first`) of larger ones: `first` is added to the min(m, n) `pivots`
     /// and to a nonzero `info`, and unless `first` is 0, an `info` that is already nonzero stays.
     Factor { source: View, factors: View, pivots: View, info: View, first: usize, plan: Plan },
-    /// `gesv`, in place. `x` is NaN where `info` is not 0. Only with [`Plan::Warp`].
+    /// `gesv`, in place. `x` is NaN where `info` is not 0. Only on a GPU.
     FactorAndSolve { a: View, pivots: View, info: View, x: View, plan: Plan },
     /// The inverses of `source`, NaN where `info` is not 0. Only with [`Plan::Warp`].
     Invert { source: View, inverse: View, info: View, determinants: Option<DeterminantViews>, plan: Plan },

@@ -38,6 +38,8 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
         plans.extend(tile_shapes(element, problem.m, gpu).into_iter().map(Plan::Tiled));
     }
     match problem.routine {
+        // Each shape would compile anew, so only those that usually suit the factorization are tried.
+        Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
         Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
         Routine::Getrs if problem.rhs < 8 => plans.extend(vector_shapes(element).map(Plan::Vector)),
         _ => {}

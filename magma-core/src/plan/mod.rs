@@ -98,7 +98,8 @@ pub enum Plan {
     Lapack,
     /// Any routine in one kernel, with each matrix in the registers of part of a warp.
     Warp(WarpShape),
-    /// One kernel on strips of columns: a block per matrix for `getrf`, or per strip of X for `getrs` and `getri`.
+    /// One kernel on strips of columns: a block per matrix for `getrf` and for `gesv` with a few right-hand sides, or
+    /// per strip of X for `getrs` and `getri`.
     Tiled(TileShape),
     /// `getrs` in one kernel that streams the factors once for every few right-hand sides.
     Vector(VectorShape),
@@ -152,6 +153,13 @@ impl Plan {
                     shape.data_registers(element)
                 };
                 shape.fits(element, m, data) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
+            }
+            (Self::Tiled(shape), Gesv, Some(gpu)) => {
+                m > 0
+                    && shape.rows == 1
+                    && (1..=VectorShape::columns(element, usize::MAX)).contains(&problem.rhs)
+                    && shape.fits(element, m, shape.data_registers(element))
+                    && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
             }
             (Self::Tiled(shape), Getrs | Getri, Some(gpu)) => {
                 shape.fits(element, m, shape.data_registers(element))

@@ -11,18 +11,21 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   using Args = SolveArgs;
 
   DEVICE static void run(const Args& args, long long block) {
-    const int n = args.shape.m, row = thread_index();
     const Job job(block, divide_up(args.shape.n, Rhs));
-    const int columns = args.shape.n - job.part * Rhs;
-    const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
-    const Matrix<T, OrderX> b = args.x.at<T, OrderX>(job.matrix).from_column(job.part * Rhs);
+    const int* const pivots = S::pivots ? args.pivots.start<int>(job.matrix) : nullptr;
+    const int first = job.part * Rhs;
+    solve(args.triangles.at<T, OrderA>(job.matrix), pivots, args.x.at<T, OrderX>(job.matrix).from_column(first), args.shape.m, args.shape.n - first);
+  }
+
+  DEVICE static void solve(Matrix<T, OrderA> a, const int* pivots, Matrix<T, OrderX> b, int n, int columns) {
+    const int row = thread_index();
     int* const swaps = reinterpret_cast<int*>(known(Rhs));
 
     T x[Rhs];
     UNROLL for (int c = 0; c < Rhs; c++) x[c] = row < n && c < columns ? b(row, c) : T{};
     int source = row;
     if constexpr (S::pivots) {
-      if (row < n) swaps[row] = read_pivot(args.pivots.start<int>(job.matrix), row, n);
+      if (row < n) swaps[row] = read_pivot(pivots, row, n);
       if constexpr (S::pivots_before) UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = x[c];
       sync_block();
       if (row < n) source = source_row(swaps, n, row);

@@ -123,14 +123,12 @@ fn factor(element: Element, views: [View; 4], x: Option<View>, first: usize, pla
             let one_panel = n <= shape.width.into();
             let whole_tiles = a == Order::RowMajor || m.is_multiple_of(shape.width.into());
             let packed = whole_tiles && views[..2].iter().all(has_aligned_lines);
+            let template = match x {
+                Some(x) => Template::BlockLuSolve { shape, a, packed, rhs: x.columns as u8, x: x.order },
+                None => Template::BlockLu { shape, a, packed, one_panel },
+            };
             let (threads, shared_bytes) = (32 * shape.warps(m), shape.lu_bytes(element, m, n));
-            Launch {
-                kernel: kernel(Template::BlockLu { shape, a, packed, one_panel }),
-                args,
-                blocks: count,
-                threads,
-                shared_bytes,
-            }
+            Launch { kernel: kernel(template), args, blocks: count, threads, shared_bytes }
         }
         Plan::Unblocked => {
             let threads = m.next_multiple_of(32).min(1024);

@@ -10,7 +10,7 @@ use magma_core::{
 use magma_macros::precisions;
 
 use super::{recursive, run, streamed_blocked};
-use crate::harness::sweep::{Sweep, staged_warp, vector, warp};
+use crate::harness::sweep::{Sweep, staged_warp, tensor, tiled, vector, warp};
 
 #[precisions]
 #[test]
@@ -27,6 +27,13 @@ fn gesv_warp<T: Scalar>() {
         Sweep::new(warp(32), &[33, 36]).only("sd").full(),
     ];
     run::<T>(Gesv, &table);
+}
+
+#[precisions]
+#[test]
+fn gesv_tiled<T: Scalar>() {
+    let row = |plan| Sweep::new(plan, &[1, 20, 33, 64, 100]);
+    run::<T>(Gesv, &[row(tensor(16, 1)), row(tiled(8, 1)).rhs(&[2]).row_major().full()]);
 }
 
 #[precisions]

@@ -30,6 +30,7 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
         (Getrs, 35, plain(recursive(16)), Placement::Pointers),
         (Getrs, 35, plain(streamed_recursive(16)).conjugated().row_major_a(), Placement::Odd),
         (Gesv, 4, plain(warp(1)), Placement::Odd),
+        (Gesv, 70, plain(tensor(16, 1)), Placement::Odd),
         (Gesv, 35, composed.clone(), Placement::Tight),
         (Getri, 4, plain(warp(2)), Placement::Odd),
         (Getri, 35, plain(tiled(16, 1)), Placement::Odd),
