@@ -113,19 +113,16 @@ template <Use U, class V> DEVICE void store(V* global, V value) {
 }
 
 // Starts to fill 4, 8 or 16 aligned bytes of shared memory, without a stop in registers: `given` bytes from device
-// memory, a multiple of 4, and then zeros.
-template <int Bytes, Use U> DEVICE void copy_async(void* shared, const void* global, int given = Bytes) {
+// memory, a multiple of 4, and then zeros. The rest of the line comes into L2 too.
+// It takes no eviction policy, for which ptxas 13.0 sometimes emits an illegal instruction.
+template <int Bytes> DEVICE void copy_async(void* shared, const void* global, int given = Bytes) {
 #if __CUDA_ARCH__ >= 800
   const unsigned to = __cvta_generic_to_shared(shared);
-  // Only 16 bytes can bypass L1. What is used again is mostly followed by the rest of its line.
-#define COPY(cache, rest) \
-  asm volatile("cp.async." cache ".shared.global." rest ::"r"(to), "l"(global), "n"(Bytes), "r"(given), "l"(policy) : "memory")
-  unsigned long long policy = 0;
-  if constexpr (U == Use::Once) asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  if constexpr (U == Use::Once && Bytes == 16) COPY("cg", "L2::cache_hint [%0], [%1], %2, %3, %4;");
-  else if constexpr (U == Use::Once) COPY("ca", "L2::cache_hint [%0], [%1], %2, %3, %4;");
-  else if constexpr (Bytes == 16) COPY("cg", "L2::128B [%0], [%1], %2, %3;");
-  else COPY("ca", "L2::128B [%0], [%1], %2, %3;");
+#define COPY(cache) \
+  asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given) : "memory")
+  // Only 16 bytes can bypass L1.
+  if constexpr (Bytes == 16) COPY("cg");
+  else COPY("ca");
 #undef COPY
 #else
   using Whole = typename Words<Bytes>::Type;

@@ -152,10 +152,10 @@ template <class T> using Pair = Vector<T, 2>;
 template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
 
 // `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes, up to its size.
-template <Use U, class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
+template <class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
   constexpr int piece = alignof(V);
   UNROLL for (int at = 0; at < int(sizeof(V)); at += piece) {
-    copy_async<piece, U>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at, piece == sizeof(V) ? given : min(max(given - at, 0), piece));
+    copy_async<piece>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at, piece == sizeof(V) ? given : min(max(given - at, 0), piece));
   }
 }
 template <Use U, class V> DEVICE void store_value(V* global, V value) {

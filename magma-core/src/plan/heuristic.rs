@@ -49,7 +49,7 @@ pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     };
     let vector = || vector_shapes(element).filter(|shape| shape.registers <= 64).map(Plan::Vector).find(fits);
     let tiled = || {
-        let shapes = tile_shapes(element, m, gpu).into_iter().filter(|shape| shape.registers <= 168);
+        let shapes = tile_shapes(element, m, gpu).into_iter().filter(|shape| shape.registers <= 168 && shape.tensor == gpu.has_fast_tensor_cores());
         shapes.map(Plan::Tiled).find(fits)
     };
     let kernel = warp().or_else(|| if many_rhs { tiled().or_else(vector) } else { vector().or_else(tiled) });

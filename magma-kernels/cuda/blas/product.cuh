@@ -22,14 +22,14 @@ template <class T, class Shape, bool Conjugate, Order OrderA, Order OrderB, Orde
     const auto in_strip = [&](int row) { return strip.row(row); };
     const auto in_c = [&](int row) { return row_of(c, first_row + row); };
     const Slab<T, Shape, OrderC> slab{top, 0, args.shape.m - first_row, columns};
-    slab.template load<Use::Once>(in_c, in_strip);
+    slab.load(in_c, in_strip);
     sync_warp();
     Accumulator<T, Shape::groups, Width, Shape::tensor> tile;
     tile.load(strip.from(top));
     sync_warp();
 
     for (int first = 0; first < args.k; first += height) {
-      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.template load<Use::Again>([&](int row) { return row_of(b, first + row); }, in_strip);
+      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.load([&](int row) { return row_of(b, first + row); }, in_strip);
       sync_block();
       for (int k = 0; k < min(height, args.k - first); k += 8) {
         Pair<T> left[Shape::groups] = {};

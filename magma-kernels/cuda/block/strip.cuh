@@ -34,10 +34,10 @@ template <class T, bool Packed> struct Run {
 
   // These copy `N` entries to or from a row in shared memory: neighbours if `Packed`, else every `Step`-th. The run has
   // `given` entries, and past them shared memory gets zeros.
-  template <int N, int Step, Use U> DEVICE void fetch(T* to, int given) const {
+  template <int N, int Step = 1> DEVICE void fetch(T* to, int given) const {
     using V = Vector<T, N>;
-    if constexpr (Packed) fetch_value<U>(&V::in(to), &V::in(start), min(max(given, 0), N) * int(sizeof(T)));
-    else UNROLL for (int i = 0; i < N * Step; i += Step) fetch_value<U>(to + i, at(i), i < given ? sizeof(T) : 0);
+    if constexpr (Packed) fetch_value(&V::in(to), &V::in(start), min(max(given, 0), N) * int(sizeof(T)));
+    else UNROLL for (int i = 0; i < N * Step; i += Step) fetch_value(to + i, at(i), i < given ? sizeof(T) : 0);
   }
   template <int N, int Step, Use U> DEVICE void write(const T* from, int given) const {
     using V = Vector<T, N>;
@@ -62,8 +62,8 @@ template <class T, class Shape, Order O, bool Packed = false> struct Slab {
   int columns;
 
   // `from(row)` is a `Run` and `to(row)` a row of a strip. Past the last row and column, the strip gets zeros.
-  template <Use U, class From, class To> DEVICE void load(From from, To to) const {
-    for_each_move(from, to, [](auto run, T* place, int given) { run.template fetch<N, step, U>(place, given); });
+  template <class From, class To> DEVICE void load(From from, To to) const {
+    for_each_move(from, to, [](auto run, T* place, int given) { run.template fetch<N, step>(place, given); });
     wait_for_copies();
   }
 

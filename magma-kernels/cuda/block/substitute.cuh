@@ -77,7 +77,7 @@ template <class T, bool Packed> struct Share {
   DEVICE static int column() { return lane_index() % 4 * size; }
   // `run` starts at `column()`, and has `columns` entries.
   DEVICE static void fetch(Run<T, Packed> run, T* to, int columns = 8) {
-    UNROLL for (int at = 0; at < 8; at += 4 * size) run.from(at).template fetch<size, 1, Use::Again>(to + column() + at, columns - at);
+    UNROLL for (int at = 0; at < 8; at += 4 * size) run.from(at).template fetch<size>(to + column() + at, columns - at);
   }
 };
 

@@ -130,7 +130,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   // The phases are outlined because each fills the registers by itself.
   OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
-    Slab<T, Shape, O, Packed>{top(), 0, m, columns}.template load<Use::Once>([&](int row) { return row_of<Packed>(panel.traced(), row); },
+    Slab<T, Shape, O, Packed>{top(), 0, m, columns}.load([&](int row) { return row_of<Packed>(panel.traced(), row); },
                                                  [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
@@ -178,7 +178,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   OUTLINED static void unpark(A a, int m, int column) {
     const Parked parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
-    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.template load<Use::Once>([&](int row) { return parked.row(row, column); },
+    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.load([&](int row) { return parked.row(row, column); },
                                                                    [&](int row) { return parked.shared.strip.row(row); });
   }
 };

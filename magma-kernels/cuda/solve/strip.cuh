@@ -61,7 +61,7 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
         if (unsigned(row - first_column) < Width) strip().row(row)[row - first_column] = from_real<T>(1);
       }
     } else {
-      slab.template load<Use::Once>(in_memory, [&](int row) { return strip().row(S::pivots_before ? destinations[row] : row); });
+      slab.load(in_memory, [&](int row) { return strip().row(S::pivots_before ? destinations[row] : row); });
     }
     sync_block();
 

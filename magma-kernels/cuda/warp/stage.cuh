@@ -66,7 +66,7 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
 
   // Reading is `fetch`, `wait` and `get`.
   DEVICE void fetch() const {
-    if constexpr (StagedLoad) for_each_entry(true, [](const T& from, T& to) { fetch_value<Use::Again>(&to, &from); });
+    if constexpr (StagedLoad) for_each_entry(true, [](const T& from, T& to) { fetch_value(&to, &from); });
   }
   DEVICE void wait() const {
     if constexpr (StagedLoad) wait_for_copies(), sync_warp();

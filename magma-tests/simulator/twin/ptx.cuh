@@ -125,7 +125,7 @@ enum class Use { Once, Again };
 template <Use, class V> DEVICE void store(V* global, V value) { *global = value; }
 
 // The target holds NaN from the start of a copy until the wait.
-template <int Bytes, Use> SIMULATED void copy_async(void* shared, const void* global, int given = Bytes) {
+template <int Bytes> SIMULATED void copy_async(void* shared, const void* global, int given = Bytes) {
   static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   simulator::simulator_host->copy_async(shared, global, Bytes, given, CALLER);
 }

@@ -113,9 +113,9 @@ fn threads_that_never_meet_are_a_fault() {
 fn an_asynchronous_copy_arrives_at_the_wait() {
     let mut gpu = Gpu::new();
     let copy = kernel(
-        "copy_async<8, Use::Again>(shared + t, data + t);
+        "copy_async<8>(shared + t, data + t);
          if (which == 1) wait_for_copies();
-         if (which == 2) copy_async<16, Use::Again>(shared, data + 1);
+         if (which == 2) copy_async<16>(shared, data + 1);
          data[t] = shared[t] + 1;",
     );
     let data = gpu.upload(&[2.0; 64]);
