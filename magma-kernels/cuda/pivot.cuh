@@ -17,7 +17,9 @@ struct Claim {
   }
 };
 
-template <int R> struct Claims { Claim of[R]; };
+template <int R> struct Claims {
+  Claim of[R];
+};
 
 // The largest claim of a group of lanes and, among equals, the one of least position, as r * Lanes + lane.
 template <int Lanes, int R> OUTLINED int elect_exactly(Claims<R> claims, int lane) {
@@ -49,7 +51,8 @@ template <int Ids> struct Key {
 // The largest key among a lane's claims.
 template <int Lanes, int R> DEVICE unsigned best_key(const Claims<R>& claims) {
   unsigned best = 0;
-  UNROLL for (int r = 0; r < R; r++) best = max(best, Key<Lanes * R>::of(claims.of[r].high, r * Lanes + lane_index() % Lanes));
+  UNROLL for (int r = 0; r < R; r++) best =
+      max(best, Key<Lanes * R>::of(claims.of[r].high, r * Lanes + lane_index() % Lanes));
   return best;
 }
 

@@ -40,7 +40,9 @@ DEVICE bool sync_warps_any(int warps, bool x) {
 
 // All 32 lanes take part in these, and none of them orders memory. `lane` counts modulo `Lanes`, within the
 // caller's group of `Lanes` neighbours.
-template <int Lanes> DEVICE unsigned shuffle_word(unsigned x, int lane) { return __shfl_sync(whole_warp, x, lane, Lanes); }
+template <int Lanes> DEVICE unsigned shuffle_word(unsigned x, int lane) {
+  return __shfl_sync(whole_warp, x, lane, Lanes);
+}
 DEVICE unsigned shuffle_word_xor(unsigned x, int mask) { return __shfl_xor_sync(whole_warp, x, mask); }
 DEVICE bool warp_any(bool x) { return __any_sync(whole_warp, x); }
 DEVICE unsigned warp_max(unsigned x) {
@@ -97,9 +99,15 @@ DEVICE void set_words(double& x, unsigned high, unsigned low) { x = __hiloint2do
 enum class Use { Once, Again };
 
 template <int Bytes> struct Words;
-template <> struct Words<4> { using Type = int; };
-template <> struct Words<8> { using Type = int2; };
-template <> struct Words<16> { using Type = int4; };
+template <> struct Words<4> {
+  using Type = int;
+};
+template <> struct Words<8> {
+  using Type = int2;
+};
+template <> struct Words<16> {
+  using Type = int4;
+};
 
 // Stores 4, 8 or 16 aligned bytes in device memory.
 template <Use U, class V> DEVICE void store(V* global, V value) {
@@ -118,8 +126,10 @@ template <Use U, class V> DEVICE void store(V* global, V value) {
 template <int Bytes> DEVICE void copy_async(void* shared, const void* global, int given = Bytes) {
 #if __CUDA_ARCH__ >= 800
   const unsigned to = __cvta_generic_to_shared(shared);
-#define COPY(cache) \
-  asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), "r"(given) : "memory")
+#define COPY(cache)                                                                                                \
+  asm volatile("cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, %3;" ::"r"(to), "l"(global), "n"(Bytes), \
+               "r"(given)                                                                                          \
+               : "memory")
   // Only 16 bytes can bypass L1.
   if constexpr (Bytes == 16) COPY("cg");
   else COPY("ca");
@@ -127,7 +137,9 @@ template <int Bytes> DEVICE void copy_async(void* shared, const void* global, in
 #else
   using Whole = typename Words<Bytes>::Type;
   if (given == Bytes) *static_cast<Whole*>(shared) = *static_cast<const Whole*>(global);
-  else UNROLL for (int i = 0; i < Bytes / 4; i++) static_cast<int*>(shared)[i] = 4 * i < given ? static_cast<const int*>(global)[i] : 0;
+  else
+    UNROLL for (int i = 0; i < Bytes / 4; i++) static_cast<int*>(shared)[i] =
+        4 * i < given ? static_cast<const int*>(global)[i] : 0;
 #endif
 }
 // Waits for this thread's copies, apart from those started since the `Pending`-th call before this one. Other threads

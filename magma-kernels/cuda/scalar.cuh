@@ -5,10 +5,16 @@
 namespace magma {
 
 // Without `Aligned` it is only aligned like its parts, as complex numbers are in Rust and C.
-template <class R, bool Aligned> struct alignas(Aligned ? 2 * sizeof(R) : sizeof(R)) Complex { R re, im; };
+template <class R, bool Aligned> struct alignas(Aligned ? 2 * sizeof(R) : sizeof(R)) Complex {
+  R re, im;
+};
 
-template <class T> struct Parts { using Real = T; };
-template <class R, bool Aligned> struct Parts<Complex<R, Aligned>> { using Real = R; };
+template <class T> struct Parts {
+  using Real = T;
+};
+template <class R, bool Aligned> struct Parts<Complex<R, Aligned>> {
+  using Real = R;
+};
 template <class T> using Real = typename Parts<T>::Real;
 template <class T> constexpr bool is_complex = sizeof(T) != sizeof(Real<T>);
 template <class T> constexpr bool is_double = sizeof(Real<T>) == 8;
@@ -52,7 +58,8 @@ template <class T> DEVICE T multiply(T a, T b) {
 
 // c - a b
 template <class T> DEVICE T subtract_product(T c, T a, T b) {
-  if constexpr (is_complex<T>) return {fma(a.im, b.im, fma(-a.re, b.re, c.re)), fma(-a.im, b.re, fma(-a.re, b.im, c.im))};
+  if constexpr (is_complex<T>)
+    return {fma(a.im, b.im, fma(-a.re, b.re, c.re)), fma(-a.im, b.re, fma(-a.re, b.im, c.im))};
   else return fma(-a, b, c);
 }
 
@@ -151,11 +158,13 @@ template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16
 template <class T> using Pair = Vector<T, 2>;
 template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
 
-// `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes, up to its size.
+// `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes, up to its
+// size.
 template <class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
   constexpr int piece = alignof(V);
   UNROLL for (int at = 0; at < int(sizeof(V)); at += piece) {
-    copy_async<piece>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at, piece == sizeof(V) ? given : min(max(given - at, 0), piece));
+    copy_async<piece>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at,
+                      piece == sizeof(V) ? given : min(max(given - at, 0), piece));
   }
 }
 template <Use U, class V> DEVICE void store_value(V* global, V value) {

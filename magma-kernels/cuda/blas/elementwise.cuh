@@ -13,15 +13,19 @@ template <class T, Write W> struct Elementwise {
 
   DEVICE static void run(const Args& args, long long block) {
     const long long patch = block * (block_threads() / args.team) + thread_index() / args.team;
-    const Job down(patch, divide_up(args.shape.m, args.patch_rows)), across(down.matrix, divide_up(args.shape.n, args.patch_columns));
+    const Job down(patch, divide_up(args.shape.m, args.patch_rows)),
+        across(down.matrix, divide_up(args.shape.n, args.patch_columns));
     const long long k = across.matrix;
     if (k >= args.shape.count || (W == Write::NanWhereFailed && *args.from.start<int>(k) == 0)) return;
 
     const Matrix<T, O> from = W == Write::Copy ? args.from.at<T, O>(k) : Matrix<T, O>{}, to = args.to.at<T, O>(k);
     const int first_row = down.part * args.patch_rows, end_row = min(args.shape.m, first_row + args.patch_rows);
-    const int first_column = across.part * args.patch_columns, end_column = min(args.shape.n, first_column + args.patch_columns);
+    const int first_column = across.part * args.patch_columns,
+              end_column = min(args.shape.n, first_column + args.patch_columns);
     const auto value = [&](int row, int column) {
-      return W == Write::Copy ? from(row, column) : W == Write::Identity ? from_real<T>(row == column) : not_a_number<T>();
+      return W == Write::Copy       ? from(row, column)
+             : W == Write::Identity ? from_real<T>(row == column)
+                                    : not_a_number<T>();
     };
     constexpr int in_flight = 8;
     for (int row = first_row + thread_index() % args.team; row < end_row; row += args.team) {

@@ -29,7 +29,8 @@ template <class T, class Shape, bool Conjugate, Order OrderA, Order OrderB, Orde
     sync_warp();
 
     for (int first = 0; first < args.k; first += height) {
-      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.load([&](int row) { return row_of(b, first + row); }, in_strip);
+      Slab<T, Shape, OrderB>{top, 0, args.k - first, columns}.load([&](int row) { return row_of(b, first + row); },
+                                                                   in_strip);
       sync_block();
       for (int k = 0; k < min(height, args.k - first); k += 8) {
         Pair<T> left[Shape::groups] = {};

@@ -10,7 +10,8 @@ template <class T, Order O> struct SwapRows {
 
   DEVICE static void run(const Args& args, long long block) {
     const Job job(block, divide_up(args.shape.n, args.block_columns));
-    const int first_column = job.part * args.block_columns, columns = min(args.block_columns, args.shape.n - first_column);
+    const int first_column = job.part * args.block_columns,
+              columns = min(args.block_columns, args.shape.n - first_column);
     const Matrix<T, O> a = args.a.at<T, O>(job.matrix).from_column(first_column);
     const int me = thread_index(), threads = block_threads(), runs = divide_up(args.steps, threads);
     int* const swaps = reinterpret_cast<int*>(shared_memory());
@@ -19,7 +20,8 @@ template <class T, Order O> struct SwapRows {
 
     for (int run = 0; run < runs; run++) {
       const int first = (args.reverse ? runs - 1 - run : run) * threads, steps = min(threads, args.steps - first);
-      const int other = me < steps ? read_pivot(args.pivots.start<int>(job.matrix), first + me, args.shape.m, args.first) - first : 0;
+      const int other =
+          me < steps ? read_pivot(args.pivots.start<int>(job.matrix), first + me, args.shape.m, args.first) - first : 0;
       swaps[me] = other;
       sync_block();
       UNROLL for (int i = 0; i < 2; i++) {
@@ -30,7 +32,8 @@ template <class T, Order O> struct SwapRows {
         (args.reverse ? sources : destinations)[i * threads + me] = first + row;
       }
       sync_block();
-      for (int column = 0; column < columns; column += Columns) move(a.from_column(column), columns - column, sources, destinations);
+      for (int column = 0; column < columns; column += Columns)
+        move(a.from_column(column), columns - column, sources, destinations);
       sync_block();
     }
   }

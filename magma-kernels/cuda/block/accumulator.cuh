@@ -14,10 +14,18 @@ template <class T> struct Fragment {
     return sizeof(T) == 4 ? g % 4 * 2 + g / 4 : sizeof(T) == 8 ? g % 2 * 4 + g / 2 : g;
   }
   DEVICE static int column() { return lane_index() % 4 * 2; }
+  // The lane's pair in a group of a `Strip`, among the eight columns from `first` on.
+  template <class Rows> DEVICE static Pair<T>& in(Rows rows, int group, int first) {
+    return Pair<T>::in(rows.row(8 * group + row()) + first + column());
+  }
 };
 
-template <bool First, class A, class B> struct Either { using Type = A; };
-template <class A, class B> struct Either<false, A, B> { using Type = B; };
+template <bool First, class A, class B> struct Either {
+  using Type = A;
+};
+template <class A, class B> struct Either<false, A, B> {
+  using Type = B;
+};
 
 // 8 * `Groups` rows of `Width` columns. With `Tensor`, sums are in double precision whatever T is.
 template <class T, int Groups, int Width, bool Tensor> class Accumulator {
@@ -39,7 +47,8 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
   }
 
   // `mma` numbers a lane's two inner indices t and t + 4. Here they stand for 2t and 2t + 1, in both factors.
-  template <class Right> DEVICE void subtract_on_tensor_cores(const Pair<T> (&left)[Groups], Right right, int begin, int end) {
+  template <class Right>
+  DEVICE void subtract_on_tensor_cores(const Pair<T> (&left)[Groups], Right right, int begin, int end) {
     T b[blocks][2];
     UNROLL for (int n = 0; n < blocks; n++) UNROLL for (int i = 0; i < 2; i++) {
       b[n][i] = right.row(Fragment<T>::column() + i)[8 * n + lane_index() / 4];
@@ -49,7 +58,10 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
       UNROLL for (int p = 0; p < parts; p++) {
         // A real subtraction, not a change of sign, puts these in the registers that `mma` needs once and for all.
         double a[4];
-        UNROLL for (int i = 0; i < 4; i++) a[i] = is_double<T> ? 0.0 - part(left[g + i % 2].at[i / 2], p) : -part(left[g + i % 2].at[i / 2], p);
+        UNROLL for (int i = 0; i < 4; i++) {
+          const double entry = part(left[g + i % 2].at[i / 2], p);
+          a[i] = is_double<T> ? 0.0 - entry : -entry;
+        }
         UNROLL for (int q = 0; q < parts; q++) UNROLL for (int n = 0; n < blocks; n++) {
           const auto factor = [&](int i) { return p == 1 && q == 1 ? -part(b[n][i], q) : part(b[n][i], q); };
           mma(sums[p ^ q][g / 2][n], a, {factor(0), factor(1)});
@@ -64,7 +76,9 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
       UNROLL for (int g = 0; g < Groups; g++) a[g] = shuffle<4>(left[g].at[k % 2], k / 2);
       UNROLL for (int n = 0; n < blocks; n++) {
         const Pair<T> b = Pair<T>::in(right.row(k) + 8 * n + Fragment<T>::column());
-        UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int i = 0; i < 2; i++) set(g, n, i, subtract_product(get(g, n, i), a[g], b.at[i]));
+        UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int i = 0; i < 2; i++) {
+          set(g, n, i, subtract_product(get(g, n, i), a[g], b.at[i]));
+        }
       }
     }
   }
@@ -73,7 +87,7 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
   // `rows` is a `Strip` from the tile's first entry. The groups from `end` on are not read, and hold nothing of use.
   template <class Rows> DEVICE void load(Rows rows, int end = Groups) {
     UNROLL for (int g = 0; g < Groups; g++) UNROLL for (int n = 0; n < blocks; n++) {
-      const Pair<T> pair = Pair<T>::in(rows.row(8 * min(g, end - 1) + Fragment<T>::row()) + 8 * n + Fragment<T>::column());
+      const Pair<T> pair = Fragment<T>::in(rows, min(g, end - 1), 8 * n);
       UNROLL for (int i = 0; i < 2; i++) set(g, n, i, pair.at[i]);
     }
   }
@@ -82,9 +96,7 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
   template <class Rows, class Wanted> DEVICE void store(Rows rows, Wanted wanted) const {
     UNROLL for (int g = 0; g < Groups; g++) {
       if (!wanted(g)) continue;
-      UNROLL for (int n = 0; n < blocks; n++) {
-        Pair<T>::in(rows.row(8 * g + Fragment<T>::row()) + 8 * n + Fragment<T>::column()) = {{get(g, n, 0), get(g, n, 1)}};
-      }
+      UNROLL for (int n = 0; n < blocks; n++) Fragment<T>::in(rows, g, 8 * n) = {{get(g, n, 0), get(g, n, 1)}};
     }
   }
 
@@ -98,7 +110,8 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
 
   // Subtracts `left`, eight columns in fragments, times `right`, eight rows of a `Strip`. Only the groups from `begin`
   // to `end` are sure to be updated; the others may hold anything.
-  template <class Right> DEVICE void subtract(const Pair<T> (&left)[Groups], Right right, int begin = 0, int end = Groups) {
+  template <class Right>
+  DEVICE void subtract(const Pair<T> (&left)[Groups], Right right, int begin = 0, int end = Groups) {
     if (begin >= Groups) return;
     if constexpr (Tensor) subtract_on_tensor_cores(left, right, begin, end);
     else subtract_by_fma(left, right);

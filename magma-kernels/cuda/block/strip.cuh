@@ -50,7 +50,8 @@ template <class T, bool Packed> struct Run {
 };
 
 // `Aligned` promises that each column of `a`, or each row in row-major order, is aligned to 16 bytes.
-template <bool Aligned = false, class T, Order O> DEVICE Run<T, Aligned && O == Order::RowMajor> row_of(Matrix<T, O> a, int row) {
+template <bool Aligned = false, class T, Order O>
+DEVICE Run<T, Aligned && O == Order::RowMajor> row_of(Matrix<T, O> a, int row) {
   return {&a(row, 0), a.column_stride()};
 }
 
@@ -85,18 +86,21 @@ template <class T, class Shape, Order O, bool Packed = false> struct Slab {
   DEVICE static int column(unsigned move) { return (along_rows ? lane_index() : move) % per_row * (step > 1 ? 1 : N); }
 
   // Calls `visit(run, place in the strip, entries that exist)` for this lane's moves in the rows from `begin` on.
-  template <class InMemory, class InStrip, class Visit> DEVICE void for_each_move(InMemory in_memory, InStrip in_strip, Visit visit) const {
+  template <class InMemory, class InStrip, class Visit>
+  DEVICE void for_each_move(InMemory in_memory, InStrip in_strip, Visit visit) const {
     // A few at a time keep the code short. Their addresses come first, as no look-up may pass a copy.
     constexpr int batch = per_row < 4 ? per_row : 4, same_row = along_rows ? 1 : batch;
     const auto loop = [&](bool guarded) {
       ROLLED for (unsigned first = 0; first < moves; first += batch) {
         decltype(in_memory(0)) runs[batch / same_row];
         T* places[batch / same_row];
-        UNROLL for (int i = 0; i < batch; i += same_row) runs[i / same_row] = in_memory(row(first + i)), places[i / same_row] = in_strip(row(first + i));
+        UNROLL for (int i = 0; i < batch; i += same_row) runs[i / same_row] = in_memory(row(first + i)),
+                                                                  places[i / same_row] = in_strip(row(first + i));
         UNROLL for (int i = 0; i < batch; i++) {
           const int its_row = row(first + i / same_row * same_row), its_column = column(first) + i % same_row * N;
           const int given = !guarded ? Shape::width : its_row < end ? columns - its_column : 0;
-          if (!guarded || its_row >= begin) visit(runs[i / same_row].from(its_column), places[i / same_row] + its_column, given);
+          if (!guarded || its_row >= begin)
+            visit(runs[i / same_row].from(its_column), places[i / same_row] + its_column, given);
         }
       }
     };

@@ -9,7 +9,8 @@
 namespace magma {
 
 // Solves eight unknowns of K columns in registers. `lower(i)` points to row i of the triangle, in shared memory.
-template <Diagonal D, class T, int K, class Lower> DEVICE void solve_eight(T (&x)[8][K], Lower lower, const Divisor<T>* divisors = nullptr) {
+template <Diagonal D, class T, int K, class Lower>
+DEVICE void solve_eight(T (&x)[8][K], Lower lower, const Divisor<T>* divisors = nullptr) {
   UNROLL for (int i = 0; i < 8; i++) {
     UNROLL for (int j = 0; j < i; j += Pack<T>::size) {
       const Pack<T> pack = Pack<T>::in(lower(i) + j);
@@ -54,7 +55,8 @@ template <class T> struct alignas(16) DiagonalBlock {
     const int row = Fragment<T>::row(), column = Fragment<T>::column();
     Pair<T>::in(&lower[row][column]) = fragment;
     if constexpr (D == Diagonal::Stored) {
-      const auto divisor = Divisor<T>::of(choose(has_row, choose(row % 2 == 0, fragment.at[0], fragment.at[1]), from_real<T>(1)));
+      const auto divisor =
+          Divisor<T>::of(choose(has_row, choose(row % 2 == 0, fragment.at[0], fragment.at[1]), from_real<T>(1)));
       if (row / 2 == column / 2) divisors[row] = divisor;
     }
   }
@@ -93,7 +95,8 @@ template <class T, bool Packed> struct Share {
 //   left.fetch(group, step, to)  starts to copy the lane's `Share` of that row's eight entries
 //   left.fragment(entries)       the lane's fragment of eight entries that were copied so
 template <class Shape, Diagonal D, class T, int Direction, class Left>
-DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last, int end) {
+DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last,
+                       int end) {
   constexpr int G = Shape::groups;
   constexpr unsigned depth = Shape::width / 8 < 4 ? Shape::width / 8 : 4;
   const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
@@ -102,7 +105,6 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
 
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
   tile.load(x.from(8 * top), groups);
-
   sync_warp();
 
   // A step of a group is dense and aligned, which `copy_async` needs to be quick.

@@ -2,8 +2,8 @@
 // order, updated by all the panels before it, and factored in shared memory.
 //
 // Swapping the rows of finished panels again and again would cost more than the rest. So a panel's L is parked as it
-// lies, in the panel's own memory, with each row contiguous. Later panels gather the rows that they need, and at the end
-// every row moves once.
+// lies, in the panel's own memory, with each row contiguous. Later panels gather the rows that they need, and at the
+// end every row moves once.
 #pragma once
 #include "lu/panel.cuh"
 
@@ -42,7 +42,9 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
       const unsigned inside = transposed ? slot % Width : 0;
       return {&a(slot - inside, column + inside), transposed ? (long long)sizeof(T) : a.pitch};
     }
-    DEVICE Run<T, Packed> row(int position, int column) const { return slot(shared.slots(column)[shared.origins[position]], column); }
+    DEVICE Run<T, Packed> row(int position, int column) const {
+      return slot(shared.slots(column)[shared.origins[position]], column);
+    }
   };
 
   // The `left` of `substitute`. A row that was finished before a panel has no slot there, and is not read.
@@ -64,7 +66,8 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
     // The rows past the matrix only ever affect one another, so they may hold anything.
     DEVICE void fetch(int group, int step, T* to) const {
-      const Run<T, Packed> run{starts[group], contiguous >> group & 1 ? (long long)sizeof(T) : parked.a.column_stride()};
+      const Run<T, Packed> run{starts[group],
+                               contiguous >> group & 1 ? (long long)sizeof(T) : parked.a.column_stride()};
       if (has_row(group)) Share<T, Packed>::fetch(run.from(8 * step % unsigned(Width)), to);
     }
     DEVICE static Pair<T> fragment(const T* entries) { return Pair<T>::in(entries + Fragment<T>::column()); }
@@ -130,8 +133,9 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   // The phases are outlined because each fills the registers by itself.
   OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
-    Slab<T, Shape, O, Packed>{top(), 0, m, columns}.load([&](int row) { return row_of<Packed>(panel.traced(), row); },
-                                                 [&](int row) { return shared.strip.row(shared.positions[row]); });
+    Slab<T, Shape, O, Packed>{top(), 0, m, columns}.load(
+        [&](int row) { return row_of<Packed>(panel.traced(), row); },
+        [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
   OUTLINED static void update(A a, int m, int steps) {
@@ -143,7 +147,8 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   template <bool Alone> OUTLINED static void factor(int m, int column, int rank, int columns) {
     const Shared shared;
     const int first_warp = column / Shape::height;
-    const Panel<T, Shape> panel{shared.strip, shared.solved, shared.candidates, shared.steps, warp_index(), first_warp, shared.warps};
+    const Panel<T, Shape> panel{shared.strip, shared.solved, shared.candidates, shared.steps,
+                                warp_index(), first_warp,    shared.warps};
     typename Panel<T, Shape>::Eight rows;
     UNROLL for (int r = 0; r < Shape::rows; r++) rows.position[r] = panel.row(r) < m ? panel.row(r) : rows.absent;
     panel.template factor<Alone>(rows, column, rank, columns);
@@ -164,22 +169,24 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
   OUTLINED static void store(A a, int column, int begin, int end, int columns, bool just_factored) {
     const Shared shared;
     const auto in_strip = [&](int row) {
-      return shared.strip.row(just_factored && row >= column && row < end ? shared.slots(column)[shared.origins[row]] : row);
+      return shared.strip.row(just_factored && row >= column && row < end ? shared.slots(column)[shared.origins[row]]
+                                                                          : row);
     };
-    Slab<T, Shape, O, Packed>{top(), begin, end, columns}.template store<Use::Once>(in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
+    Slab<T, Shape, O, Packed>{top(), begin, end, columns}.template store<Use::Once>(
+        in_strip, [&](int row) { return row_of<Packed>(a.traced().from_column(column), row); });
   }
 
   OUTLINED static void park(A a, int m, int column) {
     const Parked parked{a.traced(), m};
-    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.template store<Use::Again>([&](int row) { return parked.shared.strip.row(row); },
-                                                                    [&](int row) { return parked.slot(row, column); });
+    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.template store<Use::Again>(
+        [&](int row) { return parked.shared.strip.row(row); }, [&](int row) { return parked.slot(row, column); });
   }
 
   OUTLINED static void unpark(A a, int m, int column) {
     const Parked parked{a.traced(), m};
     if (top() + Shape::height <= column) return;
-    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.load([&](int row) { return parked.row(row, column); },
-                                                                   [&](int row) { return parked.shared.strip.row(row); });
+    Slab<T, Shape, Order::RowMajor, Packed>{top(), column, m, Width}.load(
+        [&](int row) { return parked.row(row, column); }, [&](int row) { return parked.shared.strip.row(row); });
   }
 };
 

@@ -19,11 +19,14 @@ template <class T, int R, int C> struct Rows {
   }
 
   DEVICE void swap_positions(int step, int pivot) {
-    UNROLL for (int r = 0; r < R; r++) position[r] = position[r] == pivot ? step : position[r] == step ? pivot : position[r];
+    UNROLL for (int r = 0; r < R; r++) position[r] = position[r] == pivot  ? step
+                                                     : position[r] == step ? pivot
+                                                                           : position[r];
   }
 
   // Eliminates column j with the row at `pivot_position`, whose later entries `pivot_row(column)` gives.
-  template <class PivotRow> DEVICE void eliminate(int j, int step, int pivot_position, Divisor<T> divisor, PivotRow pivot_row) {
+  template <class PivotRow>
+  DEVICE void eliminate(int j, int step, int pivot_position, Divisor<T> divisor, PivotRow pivot_row) {
     swap_positions(step, pivot_position);
     UNROLL for (int r = 0; r < R; r++) if (position[r] > step) a[r][j] = divisor.divide(a[r][j]);
     UNROLL for (int c = 0; c < C; c++) {

@@ -1,5 +1,5 @@
-// The inverse of matrices that fit in the registers of part of a warp, by Gauss-Jordan elimination in place with partial
-// pivoting. The rows below each pivot see the arithmetic of `getrf`, so pivots and `info` are the same.
+// The inverse of matrices that fit in the registers of part of a warp, by Gauss-Jordan elimination in place with
+// partial pivoting. The rows below each pivot see the arithmetic of `getrf`, so pivots and `info` are the same.
 #pragma once
 #include "lu/determinant.cuh"
 #include "lu/eliminate.cuh"

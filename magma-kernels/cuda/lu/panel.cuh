@@ -59,7 +59,8 @@ template <class T, class Shape> struct Panel {
       // bits alone, and again with every bit if one of them was too close to call.
       const Eight before = rows;
       int chosen_from[R];
-      if (first + column + 8 > last || any<Alone>(eliminate_eight<Alone, false>(rows, chosen_from, first, column, last))) {
+      if (first + column + 8 > last ||
+          any<Alone>(eliminate_eight<Alone, false>(rows, chosen_from, first, column, last))) {
         rows = before;
         eliminate_eight<Alone, true>(rows, chosen_from, first, column, last);
       }
@@ -69,7 +70,8 @@ template <class T, class Shape> struct Panel {
         write_packs(entries, rows.a[r]);
         const unsigned j = rows.position[r] - first - column;
         if (j >= unsigned(min(8, last - first - column))) continue;
-        steps[rows.position[r]] = {(unsigned short)row(r), (unsigned short)(chosen_from[r] | (is_zero(entries[j]) ? Step::is_zero : 0))};
+        steps[rows.position[r]] = {(unsigned short)row(r),
+                                   (unsigned short)(chosen_from[r] | (is_zero(entries[j]) ? Step::is_zero : 0))};
       }
       if (column + 8 >= columns) return;
 
@@ -84,11 +86,14 @@ template <class T, class Shape> struct Panel {
  private:
   template <bool Alone> DEVICE void wait() const { Alone ? sync_warp() : sync_warps(warps - first_warp); }
 
-  template <bool Alone> DEVICE bool any(bool x) const { return Alone ? warp_any(x) : sync_warps_any(warps - first_warp, x); }
+  template <bool Alone> DEVICE bool any(bool x) const {
+    return Alone ? warp_any(x) : sync_warps_any(warps - first_warp, x);
+  }
 
   // Loads and eliminates eight columns. `chosen_from` becomes the position that a pivot had before its swap. Returns
   // whether one of this thread's rows came close to a pivot.
-  template <bool Alone, bool Exact> DEVICE bool eliminate_eight(Eight& rows, int (&chosen_from)[R], int first, int column, int last) const {
+  template <bool Alone, bool Exact>
+  DEVICE bool eliminate_eight(Eight& rows, int (&chosen_from)[R], int first, int column, int last) const {
     UNROLL for (int r = 0; r < R; r++) read_packs(rows.a[r], strip.row(row(r)) + column), chosen_from[r] = 0;
     bool close = false;
     UNROLL for (int j = 0; j < 8; j++) {
@@ -99,7 +104,8 @@ template <class T, class Shape> struct Panel {
       const unsigned own = best_key<32>(claims);
       const Winner<32, R> best{Exact ? elect_exactly<32>(claims, lane_index()) : Key<32 * R>::id(warp_max(own))};
       const Winner<32, R> own_best{Exact ? best.id : Key<32 * R>::id(own)};
-      const Claim claim{own_best.pick([&](int r) { return claims.of[r].high; }), 0, own_best.pick([&](int r) { return rows.position[r]; })};
+      const Claim claim{own_best.pick([&](int r) { return claims.of[r].high; }), 0,
+                        own_best.pick([&](int r) { return rows.position[r]; })};
       auto header = Header<T>::of(claim, Divisor<T>::of_pivot(own_best.pick([&](int r) { return rows.a[r][j]; })));
 
       T pivot_row[8];
@@ -125,7 +131,8 @@ template <class T, class Shape> struct Panel {
 
   // Each warp offers its best row, and then each elects among the offers: one barrier per step. Offers alternate
   // between two sets, so that a fast warp cannot overwrite one that a slow warp is reading.
-  template <bool Exact> DEVICE void share_in_block(const Eight& rows, int j, Winner<32, R> best, Header<T>& header, T (&pivot_row)[8]) const {
+  template <bool Exact>
+  DEVICE void share_in_block(const Eight& rows, int j, Winner<32, R> best, Header<T>& header, T (&pivot_row)[8]) const {
     const int lane = lane_index();
     Candidate<T>* const offers = candidates + j % 2 * warps;
     UNROLL for (int r = 0; r < R; r++) {
@@ -167,7 +174,7 @@ template <class T, class Shape> struct Panel {
       Pair<T> multipliers[Shape::groups];
       bool is_below[Shape::groups];
       UNROLL for (int g = 0; g < Shape::groups; g++) {
-        multipliers[g] = Pair<T>::in(mine.row(8 * g + Fragment<T>::row()) + column + Fragment<T>::column());
+        multipliers[g] = Fragment<T>::in(mine, g, column);
         is_below[g] = shuffle<32>(rows.position[g / 4], 8 * g + Fragment<T>::row()) >= next;
       }
       ROLLED for (int right = column + 8; right < columns; right += 8) {
@@ -184,9 +191,11 @@ template <class T, class Shape> struct Panel {
         UNROLL for (int r = 0; r < R; r++) read_packs(sums[r], strip.row(row(r)) + right);
         UNROLL for (int k = 0; k < 8; k++) {
           read_packs(u, solved.row(k) + right);
-          UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) sums[r][c] = subtract_product(sums[r][c], rows.a[r][k], u[c]);
+          UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) sums[r][c] =
+              subtract_product(sums[r][c], rows.a[r][k], u[c]);
         }
-        UNROLL for (int r = 0; r < R; r++) if (rows.position[r] >= next) write_packs(strip.row(row(r)) + right, sums[r]);
+        UNROLL for (int r = 0; r < R; r++) if (rows.position[r] >= next)
+            write_packs(strip.row(row(r)) + right, sums[r]);
       }
     }
   }

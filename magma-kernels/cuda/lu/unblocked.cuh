@@ -11,7 +11,8 @@ template <class T, Order O> struct UnblockedLu {
     const int m = args.shape.m, n = args.shape.n, me = thread_index(), threads = block_threads();
     const Matrix<T, O> source = args.source.at<T, O>(k), a = args.factors.at<T, O>(k);
     if (source.start != a.start) {
-      for (int row = me; row < m; row += threads) for (int c = 0; c < n; c++) a(row, c) = source(row, c);
+      for (int row = me; row < m; row += threads)
+        for (int c = 0; c < n; c++) a(row, c) = source(row, c);
     }
     int failed = 0;
     for (int j = 0; j < min(m, n); j++) {
@@ -54,7 +55,8 @@ template <class T, Order O> struct UnblockedLu {
     constexpr int chunk = 64 / sizeof(T) < 8 ? 64 / sizeof(T) : 8;
     for (int first = j + 1; first < n; first += chunk) {
       T updated[chunk];
-      UNROLL for (int c = 0; c < chunk; c++) if (first + c < n) updated[c] = subtract_product(a(row, first + c), multiplier, a(j, first + c));
+      UNROLL for (int c = 0; c < chunk; c++) if (first + c < n) updated[c] =
+          subtract_product(a(row, first + c), multiplier, a(j, first + c));
       UNROLL for (int c = 0; c < chunk; c++) if (first + c < n) a(row, first + c) = updated[c];
     }
   }

@@ -48,16 +48,19 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
     int* const swaps = reinterpret_cast<int*>(strip().row(height));
     int* const destinations = swaps + height;
     if constexpr (S::pivots) {
-      for (int row = thread_index(); row < n; row += block_threads()) swaps[row] = read_pivot(args.pivots.start<int>(job.matrix), row, n);
+      for (int row = thread_index(); row < n; row += block_threads())
+        swaps[row] = read_pivot(args.pivots.start<int>(job.matrix), row, n);
       sync_block();
-      for (int row = thread_index(); row < height; row += block_threads()) destinations[row < n ? source_row(swaps, n, row) : row] = row;
+      for (int row = thread_index(); row < height; row += block_threads())
+        destinations[row < n ? source_row(swaps, n, row) : row] = row;
       if constexpr (S::pivots_before) sync_block();
     }
 
     if constexpr (S::identity) {
       UNROLL for (int r = 0; r < Shape::rows; r++) {
         const int row = top + 32 * r + lane_index();
-        UNROLL for (int column = 0; column < Width; column += Pack<T>::size) Pack<T>::in(strip().row(row) + column) = {};
+        UNROLL for (int column = 0; column < Width; column += Pack<T>::size)
+            Pack<T>::in(strip().row(row) + column) = {};
         if (unsigned(row - first_column) < Width) strip().row(row)[row - first_column] = from_real<T>(1);
       }
     } else {
@@ -66,15 +69,18 @@ template <class T, class Shape, class S, Order OrderA, Order OrderX, bool Packed
     sync_block();
 
     // Above its diagonal, the identity stays zero in the forward sweep.
-    if constexpr (S::lower != Diagonal::NoSweep) sweep<S::lower, false>(a, n, S::identity ? first_column / Shape::height * Shape::groups : 0);
+    if constexpr (S::lower != Diagonal::NoSweep)
+      sweep<S::lower, false>(a, n, S::identity ? first_column / Shape::height * Shape::groups : 0);
     if constexpr (S::upper != Diagonal::NoSweep) sweep<S::upper, true>(a, n, 0);
-    slab.template store<Use::Once>([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); }, in_memory);
+    slab.template store<Use::Once>([&](int row) { return strip().row(S::pivots_after ? destinations[row] : row); },
+                                   in_memory);
   }
 
   template <Diagonal D, bool Mirrored> OUTLINED static void sweep(Matrix<T, OrderA> a, int n, int first) {
     const int last = divide_up(n, 8), mirror = 8 * last - 1;
     const Strip<T, Width, Mirrored ? -1 : 1> x{strip().row(Mirrored ? mirror : 0)};
-    const Triangle<T, OrderA, Packed && OrderA == Order::RowMajor, S::conjugate, Mirrored, Packed> left{a.traced(), n, mirror};
+    const Triangle<T, OrderA, Packed && OrderA == Order::RowMajor, S::conjugate, Mirrored, Packed> left{a.traced(), n,
+                                                                                                        mirror};
     substitute<Shape, D>(x, diagonal_block(), left, first, last, last);
     sync_block();
   }

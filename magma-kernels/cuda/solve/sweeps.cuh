@@ -8,7 +8,8 @@ enum class Pivoting { None, Before, After };
 
 template <Diagonal Lower, Diagonal Upper, Pivoting P, bool Identity, bool Conjugate> struct Sweeps {
   static constexpr Diagonal lower = Lower, upper = Upper;
-  static constexpr bool pivots = P != Pivoting::None, pivots_before = P == Pivoting::Before, pivots_after = P == Pivoting::After;
+  static constexpr bool pivots = P != Pivoting::None, pivots_before = P == Pivoting::Before,
+                        pivots_after = P == Pivoting::After;
   static constexpr bool identity = Identity, conjugate = Conjugate;
   static constexpr bool divides = Lower == Diagonal::Stored || Upper == Diagonal::Stored;
 };

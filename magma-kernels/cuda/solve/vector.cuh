@@ -14,7 +14,8 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     const Job job(block, divide_up(args.shape.n, Rhs));
     const int* const pivots = S::pivots ? args.pivots.start<int>(job.matrix) : nullptr;
     const int first = job.part * Rhs;
-    solve(args.triangles.at<T, OrderA>(job.matrix), pivots, args.x.at<T, OrderX>(job.matrix).from_column(first), args.shape.m, args.shape.n - first);
+    solve(args.triangles.at<T, OrderA>(job.matrix), pivots, args.x.at<T, OrderX>(job.matrix).from_column(first),
+          args.shape.m, args.shape.n - first);
   }
 
   DEVICE static void solve(Matrix<T, OrderA> a, const int* pivots, Matrix<T, OrderX> b, int n, int columns) {
@@ -52,7 +53,8 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     sync_block();
 
     const int last = (n - 1) / Chunk * Chunk;
-    ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; start += Forward ? Chunk : -Chunk) {
+    ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp;
+                start += Forward ? Chunk : -Chunk) {
       T entries[Chunk];
       T* next = &a(min(row, n - 1), start);
       UNROLL for (int j = 0; j < Chunk; j++, next = add_bytes(next, a.column_stride())) {
@@ -62,9 +64,12 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
       if (owner == warp) {
         UNROLL for (int step = 0; step < Chunk; step++) {
           const int j = Forward ? step : Chunk - 1 - step;
-          UNROLL for (int c = 0; c < Rhs; c++) subtract_product_if(Forward ? j < row - start : j > row - start && j < n - start, x[c], entries[j], shuffle<32>(solved(c), start + j));
+          UNROLL for (int c = 0; c < Rhs; c++)
+              subtract_product_if(Forward ? j < row - start : j > row - start && j < n - start, x[c], entries[j],
+                                  shuffle<32>(solved(c), start + j));
         }
-        if (unsigned(row - start) < Chunk) UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = choose(row < n, solved(c), T{});
+        if (unsigned(row - start) < Chunk)
+          UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = choose(row < n, solved(c), T{});
         meet(waiting);
       } else {
         meet(waiting);

@@ -20,18 +20,22 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
     const int first_column = job.part * Rhs;
     char* const memory = shared_memory() + group.warp * (StageA::bytes + StageX::bytes);
     const StageA triangles(memory, args.triangles.at<T, OrderA>(job.matrix), n, n);
-    const StageX b(memory + StageA::bytes, args.x.at<T, OrderX>(job.matrix).from_column(first_column), n, args.shape.n - first_column);
+    const StageX b(memory + StageA::bytes, args.x.at<T, OrderX>(job.matrix).from_column(first_column), n,
+                   args.shape.n - first_column);
 
     triangles.fetch();
     if constexpr (!S::identity) b.fetch();
     PerStep<Tile> swaps;
     UNROLL for (int r = 0; r < R; r++) {
-      swaps.at[r] = S::pivots && Tile::has(r, n) ? read_pivot(args.pivots.start<int>(job.matrix), Tile::row(r), n) : Tile::row(r);
+      swaps.at[r] =
+          S::pivots && Tile::has(r, n) ? read_pivot(args.pivots.start<int>(job.matrix), Tile::row(r), n) : Tile::row(r);
     }
     T a[R][N], diagonal[R], x[R][Rhs];
     triangles.wait();
     UNROLL for (int r = 0; r < R; r++) {
-      const auto entry = [&](int c) { return conjugate_if<S::conjugate>(triangles.get(Tile::row(r), c, Tile::has(r, n))); };
+      const auto entry = [&](int c) {
+        return conjugate_if<S::conjugate>(triangles.get(Tile::row(r), c, Tile::has(r, n)));
+      };
       UNROLL for (int c = 0; c < N; c++) a[r][c] = entry(c);
       diagonal[r] = entry(Tile::row(r));
     }
@@ -64,7 +68,8 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
     return sources;
   }
 
-  template <Diagonal D, bool Forward> DEVICE static void sweep(const T (&a)[R][N], const T (&diagonal)[R], T (&x)[R][Rhs], int n) {
+  template <Diagonal D, bool Forward>
+  DEVICE static void sweep(const T (&a)[R][N], const T (&diagonal)[R], T (&x)[R][Rhs], int n) {
     if constexpr (D == Diagonal::NoSweep) return;
     Divisor<T> divisors[R];
     UNROLL for (int r = 0; r < R; r++) divisors[r] = Divisor<T>::of(diagonal[r]);
@@ -75,7 +80,8 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
       UNROLL for (int c = 0; c < Rhs; c++) {
         const T known = shuffle<Lanes>(solved(j / Lanes, c), j % Lanes);
         UNROLL for (int r = 0; r < R; r++) {
-          const bool is_later = r == j / Lanes ? (Forward ? Tile::row(r) > j : Tile::row(r) < j) : Forward == (r > j / Lanes);
+          const bool is_later =
+              r == j / Lanes ? (Forward ? Tile::row(r) > j : Tile::row(r) < j) : Forward == (r > j / Lanes);
           subtract_product_if(is_later, x[r][c], a[r][j], known);
         }
       }

@@ -33,7 +33,8 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
   // Calls `copy(entry in device memory, entry on the stage)` for the matrices of all groups that take part.
   template <class Copy> DEVICE void for_each_entry(bool takes_part, Copy copy) const {
     T* const first = start_in<32>(0, matrix.start);
-    const bool follows_on = takes_part && m == M && n >= N && matrix.start == first + lane_index() / Tile::lanes * (M * N) &&
+    const bool follows_on = takes_part && m == M && n >= N &&
+                            matrix.start == first + lane_index() / Tile::lanes * (M * N) &&
                             (M * N == minor || matrix.pitch == minor * sizeof(T));
     if (warp_any(!follows_on)) return for_each_scattered_entry(takes_part ? matrix.start : nullptr, copy);
 
@@ -41,28 +42,34 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
     constexpr int entries = Tile::groups * M * N;
     UNROLL for (int base = 0; base < entries; base += 32) {
       const unsigned at = base + lane_index(), within = at % (M * N);
-      if (base + 32 <= entries || at < entries) copy(first[at], staged(at / (M * N), row_at(within), column_at(within)));
+      if (base + 32 <= entries || at < entries)
+        copy(first[at], staged(at / (M * N), row_at(within), column_at(within)));
     }
   }
 
   // A team of lanes takes one matrix at a time.
   template <class Copy> DEVICE void for_each_scattered_entry(T* start, Copy copy) const {
-    constexpr int covering = power_of_two_above(M * N), team = covering > 32 ? 32 : covering < Tile::lanes ? Tile::lanes : covering;
+    constexpr int covering = power_of_two_above(M * N), team = covering > 32            ? 32
+                                                               : covering < Tile::lanes ? Tile::lanes
+                                                                                        : covering;
     ROLLED for (int group = lane_index() / team; group < Tile::groups; group += 32 / team) {
       const Matrix<T, O> theirs{start_in<32>(group * Tile::lanes, start), matrix.pitch};
       const int columns = Exact ? N : shuffle<32>(n, group * Tile::lanes);
       UNROLL for (int base = 0; base < M * N; base += team) {
         const unsigned at = base + lane_index() % team;
         const int row = row_at(at), column = column_at(at);
-        if (theirs.start && at < M * N && row < m && column < columns) copy(theirs(row, column), staged(group, row, column));
+        if (theirs.start && at < M * N && row < m && column < columns)
+          copy(theirs(row, column), staged(group, row, column));
       }
     }
   }
 
  public:
-  static constexpr int bytes = N > 0 && (StagedLoad || StagedStore) ? round_up(Tile::groups * pitch * sizeof(T), 16) : 0;
+  static constexpr int bytes =
+      N > 0 && (StagedLoad || StagedStore) ? round_up(Tile::groups * pitch * sizeof(T), 16) : 0;
 
-  DEVICE Stage(char* memory, Matrix<T, O> matrix, int m, int n) : all(reinterpret_cast<T*>(memory)), matrix(matrix), m(m), n(n) {}
+  DEVICE Stage(char* memory, Matrix<T, O> matrix, int m, int n)
+      : all(reinterpret_cast<T*>(memory)), matrix(matrix), m(m), n(n) {}
 
   // Reading is `fetch`, `wait` and `get`.
   DEVICE void fetch() const {
@@ -92,7 +99,8 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
 };
 
 // The stage of A, as the tile says, and that of right-hand sides, whose few columns always take the staged way.
-template <class T, class Tile, Order O> using MatrixStage = Stage<T, Tile, Tile::max_n, O, Tile::exact, Tile::staged_load, Tile::staged_store>;
+template <class T, class Tile, Order O> using MatrixStage =
+    Stage<T, Tile, Tile::max_n, O, Tile::exact, Tile::staged_load, Tile::staged_store>;
 template <class T, class Tile, int N, Order O, bool Exact> using RhsStage = Stage<T, Tile, N, O, Exact, true, true>;
 
 }  // namespace magma
