@@ -23,13 +23,17 @@ SEARCHED := $(subst :, ,$(LD_LIBRARY_PATH)) $(wildcard $(CUDA_HOME)/lib64)
 INSTALLED := $(shell /sbin/ldconfig -p 2>/dev/null | grep -oE 'lib(nvrtc|cublas)\.so\.[0-9]+') \
 	$(notdir $(wildcard $(SEARCHED:%=%/libnvrtc.so.*) $(SEARCHED:%=%/libcublas.so.*)))
 
-# The folder for the wheel of library $(1), or nothing if the system has a release that the driver can use.
-wheel = $(if $(filter lib$(1).so.12 lib$(1).so.$(CUDA),$(INSTALLED)),,$(WHEELS)/$(1)-$(CUDA))
+# The folder for the wheel of library $(1), or nothing if the system's newest release, which is the one that would be
+# loaded, suits the driver.
+newest = $(lastword $(sort $(filter lib$(1).so.12 lib$(1).so.13,$(INSTALLED))))
+wheel = $(if $(filter lib$(1).so.12 lib$(1).so.$(CUDA),$(call newest,$(1))),,$(WHEELS)/$(1)-$(CUDA))
 NVRTC := $(call wheel,nvrtc)
 GPU_LIBRARIES := $(if $(DRIVER_CUDA),$(NVRTC) $(call wheel,cublas))
 
 SPACE := $(subst ,, )
-export LD_LIBRARY_PATH := $(subst $(SPACE),:,$(strip $(abspath $(sort $(NVRTC) $(GPU_LIBRARIES))) $(SEARCHED)))
+# The checkout's own path comes in last, because it may have spaces.
+FOLDERS := $(subst $(SPACE),:,$(strip $(addprefix @/,$(sort $(NVRTC) $(GPU_LIBRARIES))) $(SEARCHED)))
+export LD_LIBRARY_PATH := $(subst @/$(WHEELS),$(CURDIR)/$(WHEELS),$(FOLDERS))
 
 # --- Commands ---
 
@@ -74,10 +78,12 @@ packages:
 	$(if $(MISSING),$(APT_INSTALL) $(MISSING))
 
 # The libraries are gathered aside and then renamed, so an interrupted download does not pass for a finished one.
+# The name without a version is tried first, so that link makes the wheel win over any other release.
 $(WHEELS)/%: | packages
 	$(if $(call unless,pip,python3 -m pip --version),$(APT_INSTALL) python3-pip ca-certificates)
 	rm -rf $@.partial
 	PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
 		--no-deps --only-binary :all: --target $@.partial '$(WHEEL_$*)'
+	cd $@.partial/nvidia/*/lib && ln -sf lib$(subst -,.so.,$*) lib$(firstword $(subst -, ,$*)).so
 	mv $@.partial/nvidia/*/lib $@
 	rm -rf $@.partial

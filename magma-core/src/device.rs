@@ -85,7 +85,8 @@ impl Device {
         self.gpu().map_or("host", |gpu| &gpu.name)
     }
 
-    /// Gives memory back to the driver. The library otherwise keeps what its buffers have freed, for the next ones.
+    /// Waits for the whole device, and gives memory back to the driver. The library otherwise keeps what its buffers
+    /// have freed, for the next ones.
     pub fn trim_memory(&self) -> Result<()> {
         self.as_cuda().map_or(Ok(()), CudaDevice::trim_memory)
     }

@@ -24,7 +24,7 @@ pub enum Error {
     /// NVRTC is missing or rejected a kernel.
     #[error(transparent)]
     Compiler(#[from] magma_kernels::Error),
-    /// The driver or cuBLAS reported a fault.
+    /// The driver or cuBLAS reported a fault, which may be that they found no memory for their own code.
     #[error("{0}")]
     Device(String),
     /// A tuning table cannot be read.

@@ -41,8 +41,11 @@ impl<'a> Program<'a> {
             Routine::Getrf => lu::factor::write(&mut program, a, a, pivots, info),
             Routine::Getrs => lu::solve::write_getrs(&mut program, lu::Transpose::No, a, pivots, b),
             Routine::Gesv => lu::solve::write_gesv(&mut program, a, pivots, b, info),
-            Routine::Getri => lu::inverse::write_getri(&mut program, a, pivots, a),
-            Routine::Inverse => lu::inverse::write_inverse(&mut program, a, a, pivots, a, info, None),
+            Routine::Getri => lu::inverse::write_getri(&mut program, a, pivots, a, info),
+            Routine::Inverse => {
+                let lu = lu::inverse::Factorization { factors: a, pivots, info, determinants: None };
+                lu::inverse::write_inverse(&mut program, planner.plan(problem).0, a, lu, a);
+            }
         }
         Ok(program)
     }

@@ -14,6 +14,9 @@ use crate::{
 };
 
 /// Calls on a queue run in the order in which they were made. Clones are the same queue, and any thread may use one.
+///
+/// A call that has run once on a queue, or has been [prepared](Self::prepare) on it, can be captured in a CUDA graph.
+/// The call's memory must outlive the graph.
 #[derive(Clone)]
 pub struct Queue {
     device: Device,
@@ -64,7 +67,8 @@ impl Queue {
         self.planner.plan(problem)
     }
 
-    /// Compiles and loads what `problem` needs in column-major order, so that its first call starts at once.
+    /// Compiles and loads what `problem` needs in place, in column-major order and without padding, so that such a
+    /// call starts at once.
     pub fn prepare(&self, problem: &Problem) -> Result<()> {
         self.backend.prepare(problem.precision, &Program::rehearse(&self.planner, problem)?.ops)
     }

@@ -44,7 +44,7 @@ impl Precision {
 
     /// Bytes per element.
     pub const fn size(self) -> usize {
-        4 << (self.is_complex() as usize + self.is_double() as usize)
+        self.element().size()
     }
 
     /// The kernels' name for it, in memory that is aligned to whole elements.

@@ -51,8 +51,9 @@ template <int Ids> struct Key {
 // The largest key among a lane's claims.
 template <int Lanes, int R> DEVICE unsigned best_key(const Claims<R>& claims) {
   unsigned best = 0;
-  UNROLL for (int r = 0; r < R; r++) best =
-      max(best, Key<Lanes * R>::of(claims.of[r].high, r * Lanes + lane_index() % Lanes));
+  UNROLL for (int r = 0; r < R; r++) {
+    best = max(best, Key<Lanes * R>::of(claims.of[r].high, r * Lanes + lane_index() % Lanes));
+  }
   return best;
 }
 

@@ -137,9 +137,9 @@ template <int Bytes> DEVICE void copy_async(void* shared, const void* global, in
 #else
   using Whole = typename Words<Bytes>::Type;
   if (given == Bytes) *static_cast<Whole*>(shared) = *static_cast<const Whole*>(global);
-  else
-    UNROLL for (int i = 0; i < Bytes / 4; i++) static_cast<int*>(shared)[i] =
-        4 * i < given ? static_cast<const int*>(global)[i] : 0;
+  else UNROLL for (int i = 0; i < Bytes / 4; i++) {
+      static_cast<int*>(shared)[i] = 4 * i < given ? static_cast<const int*>(global)[i] : 0;
+    }
 #endif
 }
 // Waits for this thread's copies, apart from those started since the `Pending`-th call before this one. Other threads

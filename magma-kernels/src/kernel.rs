@@ -51,6 +51,8 @@ impl Order {
 pub enum Elementwise {
     /// The entries of another matrix.
     Copy,
+    /// Zeros.
+    Zero,
     /// The identity.
     Identity,
     /// NaN, in the matrices whose `info` is not 0.

@@ -150,7 +150,7 @@ impl TileShape {
         self.warps(m) * 32 * usize::from(self.rows)
     }
 
-    /// `Strip::bytes` in `cuda/block/strip.cuh`.
+    /// A `Strip` of `cuda/block/strip.cuh`.
     pub fn strip_bytes(self, element: Element, rows: usize) -> usize {
         rows * (usize::from(self.width) * element.size() + 16)
     }

@@ -36,6 +36,8 @@ pub(crate) enum Op {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Filling {
+    Zero,
+    /// Ones on the diagonal and zeros elsewhere, in any shape.
     Identity,
     /// NaN in the matrices whose `info` is not 0. The others stay as they are.
     NanWhereFailed {

@@ -1,6 +1,8 @@
 //! A⁻¹.
 
-use magma_kernels::Sweeps;
+use std::ops::Range;
+
+use magma_kernels::{Diagonal, Sweeps};
 use magma_macros::precisions;
 
 use super::factor;
@@ -44,13 +46,7 @@ pub fn getri<T: Scalar>(
     let (pivots, inverse) = (pivots.on(queue, factors)?, output(queue, factors, inverse)?);
     let info = info.on(queue, factors.count)?;
     // SAFETY: the shapes agree, the queue owns all four, and the two that are written are borrowed mutably.
-    unsafe {
-        Program::run(queue, T::PRECISION, |program| {
-            program.push(Op::ScanDiagonal { factors, pivots, determinants: None, info: Some(info) });
-            write_getri(program, factors, pivots, inverse);
-            program.push(Op::Fill { to: inverse, with: Filling::NanWhereFailed { info } });
-        })
-    }
+    unsafe { Program::run(queue, T::PRECISION, |program| write_getri(program, factors, pivots, inverse, info)) }
 }
 
 /// Writes A⁻¹ to `inverse` straight from `a`, and det A to `determinants` if they are given.
@@ -82,19 +78,20 @@ pub fn invert<T: Scalar>(
     let a = a.as_ref().square_on(queue, "a")?;
     let (inverse, info) = (output(queue, a, inverse)?, info.on(queue, a.count)?);
     let determinants = determinants.map(|determinants| determinants.on(queue, a.count)).transpose()?;
-    let factored = a.matrices(0..if is_fused::<T>(queue, a) { 0 } else { a.count });
+    let plan = plan::<T>(queue, a);
+    let factored = a.matrices(0..if plan == Plan::Composed { a.count } else { 0 });
     // SAFETY: the factorization writes the pivots before they are read, and they are freed in the queue's order. The
     // shapes agree, the queue owns all of them, and each is borrowed mutably.
     unsafe {
         let workspace = Pivots::uninitialised(queue, factored)?;
-        let pivots = workspace.on(queue, factored)?;
-        Program::run(queue, T::PRECISION, |program| write_inverse(program, a, a, pivots, inverse, info, determinants))
+        let lu = Factorization { factors: a, pivots: workspace.on(queue, factored)?, info, determinants };
+        Program::run(queue, T::PRECISION, |program| write_inverse(program, plan, a, lu, inverse))
     }
 }
 
-/// Whether one kernel inverts the matrices `a`, without storing their factors.
-pub(super) fn is_fused<T: Scalar>(queue: &Queue, a: View) -> bool {
-    queue.plan(&Problem::square(Routine::Inverse, T::PRECISION, a.rows, a.count)).0 != Plan::Composed
+/// The plan for inverting `a`, on which the workspace depends.
+pub(super) fn plan<T: Scalar>(queue: &Queue, a: View) -> Plan {
+    queue.plan(&Problem::square(Routine::Inverse, T::PRECISION, a.rows, a.count)).0
 }
 
 fn output<T: Scalar>(queue: &Queue, a: View, inverse: BatchMut<'_, T>) -> Result<View> {
@@ -110,42 +107,87 @@ fn output<T: Scalar>(queue: &Queue, a: View, inverse: BatchMut<'_, T>) -> Result
     Ok(inverse)
 }
 
-pub(crate) fn write_getri(program: &mut Program, factors: View, pivots: View, inverse: View) {
+pub(crate) fn write_getri(program: &mut Program, factors: View, pivots: View, inverse: View, info: View) {
+    program.push(Op::ScanDiagonal { factors, pivots, determinants: None, info: Some(info) });
+    write_from_factors(program, factors, pivots, inverse, info);
+}
+
+/// [`write_getri`] where `info` is known.
+pub(super) fn write_from_factors(program: &mut Program, factors: View, pivots: View, inverse: View, info: View) {
     // Solving Aᵀ Xᵀ = I makes X A - I small, as LAPACK does, and leaves the identity unpermuted, with zeros to skip.
     let sweeps = Sweeps { identity: true, ..Sweeps::LU_TRANSPOSED };
     let plan = program.plan(Routine::Getri, factors, 0);
     blas::substitute(program, factors.transpose(), Some(pivots), inverse.transpose(), sweeps, plan);
-}
-
-/// `factors`, which may be `source`, and `pivots` are workspace that a fused plan does not touch.
-pub(crate) fn write_inverse(
-    program: &mut Program,
-    source: View,
-    factors: View,
-    pivots: View,
-    inverse: View,
-    info: View,
-    determinants: Option<DeterminantViews>,
-) {
-    match program.plan(Routine::Inverse, source, 0) {
-        Plan::Composed => write_composed(program, source, factors, pivots, inverse, info, determinants),
-        plan => program.push(Op::Invert { source, inverse, info, determinants, plan }),
-    }
-}
-
-pub(super) fn write_composed(
-    program: &mut Program,
-    source: View,
-    factors: View,
-    pivots: View,
-    inverse: View,
-    info: View,
-    determinants: Option<DeterminantViews>,
-) {
-    factor::write(program, source, factors, pivots, info);
-    if determinants.is_some() {
-        program.push(Op::ScanDiagonal { factors, pivots, determinants, info: None });
-    }
-    write_getri(program, factors, pivots, inverse);
     program.push(Op::Fill { to: inverse, with: Filling::NanWhereFailed { info } });
+}
+
+/// The same solve, over the factors themselves, by blocks of `width`. `workspace` has 2 n `width` contiguous elements
+/// for each matrix.
+pub(super) fn write_in_place(program: &mut Program, lu: Factorization, workspace: View, width: usize) {
+    let Factorization { factors, pivots, info, .. } = lu;
+    let (t, n) = (factors.transpose(), factors.rows);
+    // The halves of the workspace as matrices in the order of `t`, as copies need.
+    let half = |index: usize, rows, columns| View {
+        rows,
+        columns,
+        order: t.order,
+        ld: t.order.minor_major(rows, columns).0,
+        ..workspace.row_range(index * n * width..(index + 1) * n * width)
+    };
+    let (tall, wide, diagonals) = (half(0, n, width), half(0, width, n), half(1, n, width));
+    let blocks = (0..n).step_by(width).map(|start| start..n.min(start + width));
+    let saved_diagonal = |block: &Range<usize>| diagonals.block(block.clone(), 0..block.len());
+    let solve = |program: &mut Program, triangle: View, x: View, sweeps| {
+        let plan = program.plan(Routine::Getrs, triangle, x.columns);
+        blas::substitute(program, triangle, None, x, sweeps, plan);
+    };
+    // A block column of the lower triangle's inverse depends on no column to its left.
+    for block in blocks.clone() {
+        let (below, x) = (block.start..n, tall.block(block.start..n, 0..block.len()));
+        program.push(Op::Copy { from: t.block(block.clone(), block.clone()), to: saved_diagonal(&block) });
+        program.push(Op::Fill { to: x, with: Filling::Identity });
+        solve(program, t.block(below.clone(), below.clone()), x, Sweeps::lower(Diagonal::Stored));
+        program.push(Op::Copy { from: x, to: t.block(below, block) });
+    }
+    // Each block row of the upper triangle moves aside, and makes way for the solution.
+    for block in blocks.rev() {
+        let (upper, x) = (t.block(block.clone(), block.end..n), t.row_range(block.clone()));
+        let moved = wide.block(0..block.len(), block.end..n);
+        program.push(Op::Copy { from: upper, to: moved });
+        program.push(Op::Fill { to: upper, with: Filling::Zero });
+        blas::subtract_product(program, moved, t.row_range(block.end..n), x, Plan::NEVER_STREAMED);
+        solve(program, saved_diagonal(&block), x, Sweeps::upper(Diagonal::Unit));
+    }
+    program.push(Op::SwapRows { a: t, pivots, first: 0, reverse: true });
+    program.push(Op::Fill { to: factors, with: Filling::NanWhereFailed { info } });
+}
+
+/// Where `getrf` and the determinants go for an inverse.
+#[derive(Clone, Copy)]
+pub(crate) struct Factorization {
+    /// It may be the source.
+    pub factors: View,
+    pub pivots: View,
+    pub info: View,
+    pub determinants: Option<DeterminantViews>,
+}
+
+impl Factorization {
+    pub(super) fn write(self, program: &mut Program, source: View) {
+        let Self { factors, pivots, info, determinants } = self;
+        factor::write(program, source, factors, pivots, info);
+        if determinants.is_some() {
+            program.push(Op::ScanDiagonal { factors, pivots, determinants, info: None });
+        }
+    }
+}
+
+/// A fused `plan` touches neither factors nor pivots.
+pub(crate) fn write_inverse(program: &mut Program, plan: Plan, source: View, lu: Factorization, inverse: View) {
+    let Factorization { factors, pivots, info, determinants } = lu;
+    if plan != Plan::Composed {
+        return program.push(Op::Invert { source, inverse, info, determinants, plan });
+    }
+    lu.write(program, source);
+    write_from_factors(program, factors, pivots, inverse, info);
 }

@@ -1,11 +1,16 @@
 //! The owning layer: it allocates results and leaves its inputs alone.
 
-use super::{factor, inverse, solve};
+use super::{
+    factor,
+    inverse::{self, Factorization},
+    solve,
+};
 use crate::{
     Batch, BatchMut, Buffer, Determinants, Info, Pivots, Queue, Result, Scalar, Transpose,
-    backend::{DeterminantViews, Filling, Op},
+    backend::{DeterminantViews, Op},
     logdet,
     matrix::View,
+    plan::Plan,
     program::Program,
 };
 
@@ -28,6 +33,9 @@ pub struct Inverse<T> {
 
 impl<T: Scalar> Batch<T> {
     /// Factors each matrix as [`getrf`](crate::getrf) does, into new memory.
+    ///
+    /// # Errors
+    /// The batch belongs to another queue, or there is no memory for the factors.
     pub fn lu(&self, queue: &Queue) -> Result<Lu<T>> {
         let a = self.as_ref().on(queue, "self")?;
         // SAFETY: the factorization writes all three new buffers, which have the shapes that it needs.
@@ -45,6 +53,19 @@ impl<T: Scalar> Batch<T> {
     }
 
     /// Inverts each matrix as [`invert`](crate::invert) does, into new memory.
+    ///
+    /// # Errors
+    /// The matrices are not square or belong to another queue, or there is no memory for the result.
+    ///
+    /// ```
+    /// use magma_core::{Batch, Device};
+    ///
+    /// let queue = Device::best()?.queue()?;
+    /// let inverse = Batch::from_slice(&queue, &[1.0, 2.0, 3.0, 4.0], 2, 2, 1)?.inverse(&queue)?;
+    /// inverse.info.check(&queue)?;
+    /// assert_eq!(inverse.matrices.to_vec(&queue)?, [-2.0, 1.0, 1.5, -0.5]);
+    /// # Ok::<(), magma_core::Error>(())
+    /// ```
     pub fn inverse(&self, queue: &Queue) -> Result<Inverse<T>> {
         self.invert(queue, None)
     }
@@ -58,48 +79,96 @@ impl<T: Scalar> Batch<T> {
 
     fn invert(&self, queue: &Queue, determinants: Option<DeterminantViews>) -> Result<Inverse<T>> {
         let a = self.as_ref().square_on(queue, "self")?;
-        let fused = inverse::is_fused::<T>(queue, a);
-        let spare_count = if fused { 0 } else { spare_count(a) };
-        // SAFETY: every new buffer is written before it is read, and the workspace is freed in the queue's order. A
-        // part's factors never lie in the matrices of the result that it or an earlier part writes.
+        // SAFETY: the result is new, has the shape of `a`, and is written whole.
         unsafe {
             let result = Inverse {
                 matrices: self.uninitialised_like(queue, a.count)?,
                 info: Info(Buffer::uninitialised(queue, a.count)?),
             };
-            let largest_part = a.matrices(0..if fused { 0 } else { spare_count.max(a.count / 2) });
-            let workspace = (self.uninitialised_like(queue, spare_count)?, Pivots::uninitialised(queue, largest_part)?);
-            let (spare, pivots) = (workspace.0.as_ref().on(queue, "self")?, workspace.1.on(queue, largest_part)?);
             let (x, info) = (result.matrices.as_ref().on(queue, "self")?, result.info.on(queue, a.count)?);
-            Program::run(queue, T::PRECISION, |program| {
-                if fused {
-                    return inverse::write_inverse(program, a, spare, pivots, x, info, determinants);
+            // What is left of the limit on workspace, a tenth of the data plus 64 MB, beside the pivots' and cuBLAS's.
+            let spare_count = a.count / 14 + 40_000_000 / (a.rows * a.rows).saturating_mul(a.size).max(1);
+            match inverse::plan::<T>(queue, a) {
+                Plan::Composed if spare_count == 0 => invert_in_result::<T>(queue, a, x, info, determinants)?,
+                Plan::Composed => {
+                    let spare = self.uninitialised_like(queue, spare_count.min(a.count))?;
+                    invert_in_parts::<T>(queue, a, spare.as_ref().on(queue, "self")?, x, info, determinants)?;
                 }
-                // The batch goes in parts, and the unwritten half of the result holds their factors while it can.
-                let mut done = 0;
-                while done < a.count {
-                    let left = a.count - done;
-                    let factors = match left / 2 {
-                        half if half > spare.count => x.matrices(a.count - half..a.count),
-                        _ => spare.matrices(0..left.min(spare.count)),
-                    };
-                    let part = |view: View| view.matrices(done..done + factors.count);
-                    let determinants = determinants
-                        .map(|all| DeterminantViews { signs: part(all.signs), logarithms: part(all.logarithms) });
-                    let pivots = pivots.matrices(0..factors.count);
-                    inverse::write_composed(program, part(a), factors, pivots, part(x), part(info), determinants);
-                    done += factors.count;
+                plan => {
+                    let invert = Op::Invert { source: a, inverse: x, info, determinants, plan };
+                    Program::run(queue, T::PRECISION, |program| program.push(invert))?;
                 }
-            })?;
+            }
             Ok(result)
         }
     }
 }
 
-/// How many matrices like `a` fit in the workspace beside the pivots: the limit is a tenth of the data plus 64 MB.
-fn spare_count(a: View) -> usize {
-    let bytes = (a.rows * a.columns * a.size).max(1);
-    (a.count / 12 + 48_000_000 / bytes).max(1).min(a.count)
+/// Inverts `a` into `x` part by part. The unwritten half of `x` holds a part's factors while it is larger than `spare`.
+///
+/// # Safety
+/// The views must be distinct memory of the queue, with the shapes of an inverse.
+unsafe fn invert_in_parts<T: Scalar>(
+    queue: &Queue,
+    a: View,
+    spare: View,
+    x: View,
+    info: View,
+    determinants: Option<DeterminantViews>,
+) -> Result<()> {
+    let largest_part = a.matrices(0..spare.count.max(a.count / 2));
+    // SAFETY: the caller's promise. The pivots are written before they are read, and a part's factors never lie in the
+    // matrices that it or an earlier part writes.
+    unsafe {
+        let workspace = Pivots::uninitialised(queue, largest_part)?;
+        let pivots = workspace.on(queue, largest_part)?;
+        Program::run(queue, T::PRECISION, |program| {
+            let mut done = 0;
+            while done < a.count {
+                let left = a.count - done;
+                let factors = match left / 2 {
+                    half if half > spare.count => x.matrices(a.count - half..a.count),
+                    _ => spare.matrices(0..left.min(spare.count)),
+                };
+                let part = |view: View| view.matrices(done..done + factors.count);
+                let determinants = determinants
+                    .map(|all| DeterminantViews { signs: part(all.signs), logarithms: part(all.logarithms) });
+                let lu = Factorization {
+                    factors,
+                    pivots: pivots.matrices(0..factors.count),
+                    info: part(info),
+                    determinants,
+                };
+                inverse::write_inverse(program, Plan::Composed, part(a), lu, part(x));
+                done += factors.count;
+            }
+        })
+    }
+}
+
+/// Factors `a` into `x` and inverts it there: for a few matrices, each too large for the workspace.
+///
+/// # Safety
+/// As for [`invert_in_parts`].
+unsafe fn invert_in_result<T: Scalar>(
+    queue: &Queue,
+    a: View,
+    x: View,
+    info: View,
+    determinants: Option<DeterminantViews>,
+) -> Result<()> {
+    let width = (a.rows / 24).next_multiple_of(32);
+    // SAFETY: the caller's promise, and the workspace is written before it is read.
+    unsafe {
+        let len = 2 * a.rows * width;
+        let (pivots, strips) = (Pivots::uninitialised(queue, a)?, Buffer::<T>::uninitialised(queue, len * a.count)?);
+        let lu = Factorization { factors: x, pivots: pivots.on(queue, a)?, info, determinants };
+        let workspace = strips.vectors(queue, "self", len, a.count)?;
+        Program::run(queue, T::PRECISION, |program| {
+            lu.write(program, a);
+            inverse::write_in_place(program, lu, workspace, width);
+        })
+    }
 }
 
 impl<T: Scalar> Lu<T> {
@@ -124,6 +193,9 @@ impl<T: Scalar> Lu<T> {
     }
 
     /// Overwrites `b` by the solution of A X = B. One factorization may serve a whole batch `b`.
+    ///
+    /// # Errors
+    /// Those of [`getrs`](crate::getrs).
     pub fn solve(&self, queue: &Queue, b: BatchMut<'_, T>) -> Result<()> {
         self.solve_with(queue, Transpose::No, b)
     }
@@ -142,8 +214,7 @@ impl<T: Scalar> Lu<T> {
             let result = self.factors.uninitialised_like(queue, factors.count)?;
             let x = result.as_ref().on(queue, "self")?;
             Program::run(queue, T::PRECISION, |program| {
-                inverse::write_getri(program, factors, pivots, x);
-                program.push(Op::Fill { to: x, with: Filling::NanWhereFailed { info } });
+                inverse::write_from_factors(program, factors, pivots, x, info)
             })?;
             Ok(result)
         }

@@ -3,7 +3,7 @@
 use crate::{Buffer, Queue, Result, error::require, matrix::View};
 
 /// LAPACK's `ipiv` for each matrix of a batch, one after another on the device: at step j, row j was swapped with
-/// row `ipiv[j]`, both counted from 1. Every value is a row of its matrix.
+/// row `ipiv[j]`, both counted from 1. No value can lead outside a matrix.
 #[derive(Debug)]
 pub struct Pivots {
     buffer: Buffer<i32>,

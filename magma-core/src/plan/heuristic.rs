@@ -17,7 +17,8 @@ impl Plan {
     pub fn heuristic(problem: &Problem, gpu: Option<&Gpu>) -> Self {
         let &Problem { routine, m, n, .. } = problem;
         match (routine, leaf(problem, gpu)) {
-            (_, Some(plan @ (Self::Lapack | Self::Warp(_) | Self::Vector(_)))) => plan,
+            (_, Some(plan @ (Self::Lapack | Self::Warp(_)))) => plan,
+            (_, Some(plan @ Self::Vector(_))) if !has_many_rhs(problem) => plan,
             (Routine::Gesv | Routine::Inverse, _) => Self::Composed,
             (Routine::Getrf, Some(plan @ Self::Tiled(_))) if n <= BLOCK || m.max(n) <= TILED_ROWS => plan,
             (Routine::Getrf, Some(Self::Unblocked)) => {
@@ -30,13 +31,18 @@ impl Plan {
     }
 }
 
+/// Whether the right-hand sides fill the narrowest strip.
+fn has_many_rhs(problem: &Problem) -> bool {
+    problem.routine == Routine::Getri || problem.routine == Routine::Getrs && problem.rhs >= 8
+}
+
 /// A single operation that fits. There is one for every `getrf`, and for every `getrs` up to
 /// [`Plan::MAX_SOLVE_LEAF`].
 pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     let fits = |plan: &Plan| plan.fits(problem, gpu);
     let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
-    let (element, &Problem { routine, m, n, rhs, .. }) = (problem.precision.element(), problem);
-    let many_rhs = routine == Routine::Getri || routine == Routine::Getrs && rhs >= 8;
+    let (element, &Problem { m, n, .. }) = (problem.precision.element(), problem);
+    let many_rhs = has_many_rhs(problem);
 
     // The fewest lanes that leave registers for plenty of warps: fewer lanes share each shuffle among more matrices.
     let warp = || {
@@ -44,12 +50,14 @@ pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
         let roomy = |shape: &WarpShape| {
             shape.rows(m) == 1 || shape.rows(m) <= 4 && shape.data_registers(element, m, n, 0) <= 32
         };
-        let shape = shapes.into_iter().find(roomy).filter(|_| m.max(n) <= if many_rhs { 16 } else { 32 })?;
+        let shape = shapes.into_iter().filter(|_| m.max(n) <= if many_rhs { 16 } else { 32 }).find(roomy)?;
         Some(Plan::Warp(with_registers(shape, problem))).filter(fits)
     };
     let vector = || vector_shapes(element).filter(|shape| shape.registers <= 64).map(Plan::Vector).find(fits);
     let tiled = || {
-        let shapes = tile_shapes(element, m, gpu).into_iter().filter(|shape| shape.registers <= 168 && shape.tensor == gpu.has_fast_tensor_cores());
+        let shapes = tile_shapes(element, m, gpu)
+            .into_iter()
+            .filter(|shape| shape.registers <= 168 && shape.tensor == gpu.has_fast_tensor_cores());
         shapes.map(Plan::Tiled).find(fits)
     };
     let kernel = warp().or_else(|| if many_rhs { tiled().or_else(vector) } else { vector().or_else(tiled) });

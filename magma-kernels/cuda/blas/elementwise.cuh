@@ -5,7 +5,7 @@
 
 namespace magma {
 
-enum class Write { Copy, Identity, NanWhereFailed };
+enum class Write { Copy, Zero, Identity, NanWhereFailed };
 
 template <class T, Write W> struct Elementwise {
   using Args = ElementwiseArgs;
@@ -23,9 +23,9 @@ template <class T, Write W> struct Elementwise {
     const int first_column = across.part * args.patch_columns,
               end_column = min(args.shape.n, first_column + args.patch_columns);
     const auto value = [&](int row, int column) {
-      return W == Write::Copy       ? from(row, column)
-             : W == Write::Identity ? from_real<T>(row == column)
-                                    : not_a_number<T>();
+      if constexpr (W == Write::Copy) return from(row, column);
+      else if constexpr (W == Write::NanWhereFailed) return not_a_number<T>();
+      else return from_real<T>(W == Write::Identity && row == column);
     };
     constexpr int in_flight = 8;
     for (int row = first_row + thread_index() % args.team; row < end_row; row += args.team) {

@@ -19,7 +19,6 @@ template <class T, int Width, int Direction = 1> struct Strip {
   static constexpr int pitch = Width + Pack<T>::size;
   T* origin;
 
-  DEVICE static constexpr int bytes(int rows) { return rows * pitch * sizeof(T); }
   DEVICE T* row(int i) const { return origin + i * (Direction * pitch); }
   DEVICE Strip from(int i, int column = 0) const { return {row(i) + column}; }
 };
@@ -94,8 +93,9 @@ template <class T, class Shape, Order O, bool Packed = false> struct Slab {
       ROLLED for (unsigned first = 0; first < moves; first += batch) {
         decltype(in_memory(0)) runs[batch / same_row];
         T* places[batch / same_row];
-        UNROLL for (int i = 0; i < batch; i += same_row) runs[i / same_row] = in_memory(row(first + i)),
-                                                                  places[i / same_row] = in_strip(row(first + i));
+        UNROLL for (int i = 0; i < batch; i += same_row) {
+          runs[i / same_row] = in_memory(row(first + i)), places[i / same_row] = in_strip(row(first + i));
+        }
         UNROLL for (int i = 0; i < batch; i++) {
           const int its_row = row(first + i / same_row * same_row), its_column = column(first) + i % same_row * N;
           const int given = !guarded ? Shape::width : its_row < end ? columns - its_column : 0;

@@ -19,9 +19,9 @@ template <class T, int R, int C> struct Rows {
   }
 
   DEVICE void swap_positions(int step, int pivot) {
-    UNROLL for (int r = 0; r < R; r++) position[r] = position[r] == pivot  ? step
-                                                     : position[r] == step ? pivot
-                                                                           : position[r];
+    UNROLL for (int r = 0; r < R; r++) {
+      position[r] = position[r] == pivot ? step : position[r] == step ? pivot : position[r];
+    }
   }
 
   // Eliminates column j with the row at `pivot_position`, whose later entries `pivot_row(column)` gives.

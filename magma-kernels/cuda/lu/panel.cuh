@@ -191,11 +191,13 @@ template <class T, class Shape> struct Panel {
         UNROLL for (int r = 0; r < R; r++) read_packs(sums[r], strip.row(row(r)) + right);
         UNROLL for (int k = 0; k < 8; k++) {
           read_packs(u, solved.row(k) + right);
-          UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) sums[r][c] =
-              subtract_product(sums[r][c], rows.a[r][k], u[c]);
+          UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) {
+            sums[r][c] = subtract_product(sums[r][c], rows.a[r][k], u[c]);
+          }
         }
-        UNROLL for (int r = 0; r < R; r++) if (rows.position[r] >= next)
-            write_packs(strip.row(row(r)) + right, sums[r]);
+        UNROLL for (int r = 0; r < R; r++) {
+          if (rows.position[r] >= next) write_packs(strip.row(row(r)) + right, sums[r]);
+        }
       }
     }
   }

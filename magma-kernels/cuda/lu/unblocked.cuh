@@ -55,8 +55,9 @@ template <class T, Order O> struct UnblockedLu {
     constexpr int chunk = 64 / sizeof(T) < 8 ? 64 / sizeof(T) : 8;
     for (int first = j + 1; first < n; first += chunk) {
       T updated[chunk];
-      UNROLL for (int c = 0; c < chunk; c++) if (first + c < n) updated[c] =
-          subtract_product(a(row, first + c), multiplier, a(j, first + c));
+      UNROLL for (int c = 0; c < chunk; c++) {
+        if (first + c < n) updated[c] = subtract_product(a(row, first + c), multiplier, a(j, first + c));
+      }
       UNROLL for (int c = 0; c < chunk; c++) if (first + c < n) a(row, first + c) = updated[c];
     }
   }

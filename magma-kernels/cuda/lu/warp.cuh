@@ -32,8 +32,9 @@ template <class T, class Tile, int Rhs, Order OrderA, Order OrderX> struct WarpL
     if constexpr (Rhs > 0) {
       const StageX b = stage_x();
       b.wait();
-      UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < Rhs; c++) rows.a[r][N + c] =
-          b.get(Tile::row(r), c, Tile::has(r, m));
+      UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < Rhs; c++) {
+        rows.a[r][N + c] = b.get(Tile::row(r), c, Tile::has(r, m));
+      }
     }
 
     PerStep<Tile> pivots, pivot_ids;
@@ -85,8 +86,9 @@ template <class T, class Tile, int Rhs, Order OrderA, Order OrderX> struct WarpL
         UNROLL for (int r = 0; r < R; r++) subtract_product_if(rows.position[r] < j, rows.a[r][c], rows.a[r][j], x);
       }
     }
-    UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = N; c < N + Rhs; c++) rows.a[r][c] =
-        divisors[r].divide(rows.a[r][c]);
+    UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = N; c < N + Rhs; c++) {
+      rows.a[r][c] = divisors[r].divide(rows.a[r][c]);
+    }
   }
 };
 

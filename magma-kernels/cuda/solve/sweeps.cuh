@@ -11,7 +11,6 @@ template <Diagonal Lower, Diagonal Upper, Pivoting P, bool Identity, bool Conjug
   static constexpr bool pivots = P != Pivoting::None, pivots_before = P == Pivoting::Before,
                         pivots_after = P == Pivoting::After;
   static constexpr bool identity = Identity, conjugate = Conjugate;
-  static constexpr bool divides = Lower == Diagonal::Stored || Upper == Diagonal::Stored;
 };
 
 }  // namespace magma

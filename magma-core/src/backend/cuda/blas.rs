@@ -12,8 +12,8 @@ use cudarc::{
 use magma_macros::precisions;
 use num_traits::One;
 
-use super::{CudaDevice, queue::Workspace};
-use crate::{Error, Order, Precision, Result, matrix::View};
+use super::{CudaDevice, is_capturing};
+use crate::{Error, Order, Precision, Result, error::require, matrix::View};
 
 /// Streams for one gemm per matrix. Each fills most of the GPU, so a few cover one another's tails.
 const HELPERS: usize = 4;
@@ -56,29 +56,55 @@ impl Gemm {
     }
 
     /// The size of one operand's array of addresses.
-    pub fn array_bytes(&self) -> usize {
+    fn array_bytes(&self) -> usize {
         self.c.count * size_of::<u64>()
+    }
+
+    fn forks(&self) -> bool {
+        self.streamed && self.c.count > 1 && !self.needs_addresses()
+    }
+
+    /// cuBLAS's share for each stream that it runs on, and then any arrays of addresses.
+    pub fn workspace_bytes(&self) -> usize {
+        match (self.forks(), self.needs_addresses()) {
+            (true, _) => HELPERS * WORKSPACE_BYTES,
+            (_, true) => WORKSPACE_BYTES + 3 * self.array_bytes(),
+            _ => WORKSPACE_BYTES,
+        }
+    }
+
+    /// Where the operands' arrays of addresses are in `workspace`.
+    pub fn arrays(&self, workspace: u64) -> [u64; 3] {
+        [0, 1, 2].map(|operand| workspace + (WORKSPACE_BYTES + operand * self.array_bytes()) as u64)
     }
 }
 
-/// A handle, with the streams that it works on.
+/// A handle and helper streams. Destroying a handle waits for the whole device, so a queue that has finished with
+/// these leaves them to the next.
 pub(super) struct Blas {
     handle: sys::cublasHandle_t,
-    stream: Arc<CudaStream>,
     helpers: Vec<Arc<CudaStream>>,
     event: CudaEvent,
-    workspace: Workspace,
 }
 
-// SAFETY: a handle may move between threads, and the queue's lock keeps it to one at a time.
+// SAFETY: a handle may move between threads, and a lock keeps it to one at a time.
 unsafe impl Send for Blas {}
 
 impl Blas {
-    /// The handle in `slot`, made on first use.
-    pub fn ready<'a>(slot: &'a mut Option<Self>, device: &CudaDevice, stream: &Arc<CudaStream>) -> Result<&'a Self> {
+    /// The handle in the `slot` of the queue on `stream`, which gets one on first use.
+    pub fn ready<'a>(slot: &'a mut Option<Self>, device: &CudaDevice, stream: &CudaStream) -> Result<&'a Self> {
         if let Some(blas) = slot {
             return Ok(blas);
         }
+        require!(
+            !is_capturing(stream)?,
+            "cuBLAS cannot start during a capture: make the call, or `prepare` it, once on this queue before"
+        );
+        let spare = device.spare_blas.lock().pop();
+        Ok(slot.insert(spare.map_or_else(|| Self::new(device), Ok)?))
+    }
+
+    fn new(device: &CudaDevice) -> Result<Self> {
         // SAFETY: this only tries to load the library.
         if !unsafe { sys::is_culib_present() } {
             return Err(Error::Unavailable(
@@ -87,65 +113,37 @@ impl Blas {
                     .into(),
             ));
         }
-        let workspace = Workspace::new(device, stream, (1 + HELPERS) * WORKSPACE_BYTES)?;
         let helpers = (0..HELPERS).map(|_| device.context.new_stream()).collect::<Result<_, _>>()?;
-        let (stream, event) = (stream.clone(), device.context.new_event(None)?);
-        Ok(slot.insert(Self { handle: result::create_handle()?, stream, helpers, event, workspace }))
+        Ok(Self { event: device.context.new_event(None)?, handle: result::create_handle()?, helpers })
     }
 
-    /// Directs later calls to `stream`, the queue's (0) or a helper (from 1).
-    fn select(&self, index: usize, stream: &CudaStream) -> Result<()> {
-        let workspace = self.workspace.address + (index * WORKSPACE_BYTES) as u64;
-        // SAFETY: the handle, the stream and the workspace all live as long as `self`.
-        unsafe {
+    /// # Safety
+    /// The operands, and `workspace` with its arrays of addresses filled in, must be valid in the order of `stream`.
+    pub unsafe fn run(&self, gemm: &Gemm, stream: &CudaStream, workspace: u64) -> Result<()> {
+        // SAFETY: the caller's promise, which the fork and the join extend to the helpers.
+        let on = |stream: &CudaStream, share: usize, operands, arrays| unsafe {
             result::set_stream(self.handle, stream.cu_stream().cast())?;
-            Ok(sys::cublasSetWorkspace_v2(self.handle, workspace as _, WORKSPACE_BYTES).result()?)
+            let workspace = workspace + (share * WORKSPACE_BYTES) as u64;
+            sys::cublasSetWorkspace_v2(self.handle, workspace as _, WORKSPACE_BYTES).result()?;
+            call(gemm.precision, self.handle, operands, arrays)
+        };
+        if !gemm.forks() {
+            return on(stream, 0, gemm.operands(), gemm.needs_addresses().then(|| gemm.arrays(workspace)));
         }
-    }
-
-    /// # Safety
-    /// The operands must be valid in the order of the queue, and `arrays` must hold their addresses.
-    pub unsafe fn by_addresses(&self, gemm: &Gemm, arrays: [u64; 3]) -> Result<()> {
-        self.select(0, &self.stream)?;
-        // SAFETY: the caller's promise.
-        unsafe { call(gemm.precision, self.handle, gemm.operands(), Some(arrays)) }
-    }
-
-    /// # Safety
-    /// The operands must be valid in the order of the queue.
-    pub unsafe fn by_strides(&self, gemm: &Gemm) -> Result<()> {
-        if !gemm.streamed || gemm.c.count == 1 {
-            self.select(0, &self.stream)?;
-            // SAFETY: the caller's promise.
-            return unsafe { call(gemm.precision, self.handle, gemm.operands(), None) };
-        }
-        self.event.record(&self.stream)?;
+        self.event.record(stream)?;
         // Every helper forks from the point just recorded, before the event is used again to join them.
         let forked = self.helpers.iter().try_for_each(|helper| helper.wait(&self.event)).map_err(Error::from);
         let ran = forked.and_then(|()| {
-            self.helpers.iter().enumerate().try_for_each(|(index, helper)| {
-                self.select(1 + index, helper)?;
-                (index..gemm.c.count).step_by(HELPERS).try_for_each(|k| {
-                    let operands = gemm.operands().map(|view| view.matrices(k..k + 1));
-                    // SAFETY: the caller's promise, which the fork and the join extend to the helper.
-                    unsafe { call(gemm.precision, self.handle, operands, None) }
-                })
+            (0..gemm.c.count).try_for_each(|k| {
+                let operands = gemm.operands().map(|view| view.matrices(k..k + 1));
+                on(&self.helpers[k % HELPERS], k % HELPERS, operands, None)
             })
         });
         let joined = self.helpers.iter().try_for_each(|helper| {
             self.event.record(helper)?;
-            self.stream.wait(&self.event)
+            stream.wait(&self.event)
         });
         ran.and(joined.map_err(Error::from))
-    }
-}
-
-impl Drop for Blas {
-    fn drop(&mut self) {
-        if self.stream.context().bind_to_thread().is_ok() {
-            // SAFETY: nothing uses the handle again.
-            let _ = unsafe { result::destroy_handle(self.handle) };
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use magma_kernels::{Compiler, Kernel};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use super::queue::CudaQueue;
+use super::{blas::Blas, queue::CudaQueue};
 use crate::{Error, Gpu, Result, error::require};
 
 /// Devices stay open, so that their kernels are loaded once in a process.
@@ -19,6 +19,9 @@ static OPEN: Mutex<BTreeMap<usize, Arc<CudaDevice>>> = Mutex::new(BTreeMap::new(
 pub(crate) struct CudaDevice {
     pub gpu: Gpu,
     pub(super) context: Arc<CudaContext>,
+    /// cudarc waits for the whole device when it makes a context's only stream, so there is always this one.
+    _first_stream: Arc<CudaStream>,
+    pub(super) spare_blas: Mutex<Vec<Blas>>,
     pool: sys::CUmemoryPool,
     compiler: Compiler,
     functions: RwLock<FxHashMap<Kernel, sys::CUfunction>>,
@@ -80,6 +83,8 @@ impl CudaDevice {
         let gpu = Gpu { name, capability: compiler.capability(), shared_bytes };
         Ok(Self {
             gpu,
+            _first_stream: context.new_stream()?,
+            spare_blas: Mutex::default(),
             pool: new_pool(ordinal)?,
             context,
             compiler,

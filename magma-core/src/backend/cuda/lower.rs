@@ -53,6 +53,7 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
             }
         }
         Op::Copy { from, to } => elementwise(of(&[from, to]), Elementwise::Copy, Some(from), to),
+        Op::Fill { to, with: Filling::Zero } => elementwise(of(&[to]), Elementwise::Zero, None, to),
         Op::Fill { to, with: Filling::Identity } => elementwise(of(&[to]), Elementwise::Identity, None, to),
         Op::Fill { to, with: Filling::NanWhereFailed { info } } => {
             elementwise(of(&[to]), Elementwise::NanWhereFailed, Some(info), to)

@@ -6,11 +6,14 @@ mod launch;
 mod lower;
 mod queue;
 
-use cudarc::driver::{DriverError, sys::CUresult};
+use cudarc::driver::{
+    CudaStream, DriverError,
+    sys::{CUresult, CUstreamCaptureStatus},
+};
 pub(crate) use device::CudaDevice;
 use magma_kernels::Kernel;
 
-use crate::{Error, Gpu, Precision, backend::Op};
+use crate::{Error, Gpu, Precision, Result, backend::Op};
 
 /// The distinct kernels that `ops` run on `gpu`.
 pub(crate) fn kernels(gpu: &Gpu, precision: Precision, ops: &[Op]) -> Vec<Kernel> {
@@ -21,6 +24,10 @@ pub(crate) fn kernels(gpu: &Gpu, precision: Precision, ops: &[Op]) -> Vec<Kernel
         }
     }
     kernels
+}
+
+pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool> {
+    Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 impl From<DriverError> for Error {

@@ -26,29 +26,30 @@ pub(crate) struct CudaQueue {
     blas: Mutex<Option<Blas>>,
 }
 
-/// Memory that is freed in the order of its stream.
-pub(super) struct Workspace {
-    pub address: u64,
-    stream: Arc<CudaStream>,
-}
-
-impl Workspace {
-    pub fn new(device: &CudaDevice, stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
-        Ok(Self { address: device.allocate(bytes, stream)?, stream: stream.clone() })
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        self.device.spare_blas.lock().extend(self.blas.get_mut().take());
     }
 }
 
-impl Drop for Workspace {
+/// Memory that is freed in the order of its stream.
+struct Workspace<'a> {
+    address: u64,
+    stream: &'a CudaStream,
+}
+
+impl Drop for Workspace<'_> {
     fn drop(&mut self) {
         // SAFETY: it came from the pool, and work on other streams has joined this one.
-        unsafe { free(&self.stream, self.address) }
+        unsafe { free(self.stream, self.address) }
     }
 }
 
 /// # Safety
 /// `address` must be an allocation that nothing uses after the work now on `stream`.
 unsafe fn free(stream: &CudaStream, address: u64) {
-    // SAFETY: the caller's promise. A failure here is a fault of the whole context, which the next call reports.
+    // SAFETY: the caller's promise. It fails only after a device fault or in a broken capture, which other calls
+    // report.
     let _ = stream.context().bind_to_thread().and_then(|()| unsafe { result::free_async(address, stream.cu_stream()) });
 }
 
@@ -139,26 +140,26 @@ impl Backend for CudaQueue {
         let (steps, functions) = self.load(precision, ops)?;
         let mut lock = gemms(&steps).next().map(|_| self.blas.lock());
         let blas = lock.as_mut().map(|slot| Blas::ready(slot, &self.device, &self.stream)).transpose()?;
-        let array_bytes = gemms(&steps).filter(|gemm| gemm.needs_addresses()).map(Gemm::array_bytes).max();
-        let arrays = array_bytes.map(|bytes| Workspace::new(&self.device, &self.stream, 3 * bytes)).transpose()?;
+        let bytes = gemms(&steps).map(Gemm::workspace_bytes).max();
+        let address = bytes.map(|bytes| self.allocate(bytes)).transpose()?;
+        let workspace = address.map(|address| Workspace { address, stream: &self.stream });
 
         let mut functions = functions.into_iter();
-        let mut next_function = || functions.next().expect("each step with a kernel has a function");
         for step in &steps {
-            // SAFETY: the caller's promise covers the views, and the arrays are freed after the last step.
+            let function = step.kernel().and_then(|_| functions.next());
+            // SAFETY: the caller's promise covers the views, and the workspace is freed after the last step.
             unsafe {
-                match (step, &blas, &arrays) {
-                    (Step::Kernel(launch), ..) => launch.enqueue(next_function(), &self.stream)?,
-                    (Step::Gemm(gemm), Some(blas), Some(arrays)) if gemm.needs_addresses() => {
-                        let arrays = [0, 1, 2].map(|operand| arrays.address + (operand * gemm.array_bytes()) as u64);
-                        let function = next_function();
-                        for (view, array) in gemm.operands().into_iter().zip(arrays) {
-                            lower::addresses(view, array).enqueue(function, &self.stream)?;
+                match (step, function, blas.zip(workspace.as_ref())) {
+                    (Step::Kernel(launch), Some(function), _) => launch.enqueue(function, &self.stream)?,
+                    (Step::Gemm(gemm), addresses, Some((blas, workspace))) => {
+                        if let Some(function) = addresses {
+                            for (view, array) in gemm.operands().into_iter().zip(gemm.arrays(workspace.address)) {
+                                lower::addresses(view, array).enqueue(function, &self.stream)?;
+                            }
                         }
-                        blas.by_addresses(gemm, arrays)?;
+                        blas.run(gemm, &self.stream, workspace.address)?;
                     }
-                    (Step::Gemm(gemm), Some(blas), _) => blas.by_strides(gemm)?,
-                    (Step::Gemm(_), None, _) => unreachable!("cuBLAS is ready if there is a gemm"),
+                    _ => unreachable!("every step has been given what it needs"),
                 }
             }
         }

@@ -32,6 +32,9 @@ pub fn divide<T: Scalar>(x: T, divisor: T) -> T {
 
 /// `x / |x|` and ln |x|, for a nonzero `x` whose modulus need not be representable.
 pub fn sign_and_logarithm<T: Scalar>(x: T) -> (T, T::Real) {
+    if !T::PRECISION.is_complex() {
+        return (map_parts(x, Float::signum), Float::ln(x.abs()));
+    }
     let scale = largest_part(x);
     let scaled = unscale(x, scale);
     let modulus = scaled.abs();

@@ -45,6 +45,7 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
             for_each_matrix(c, a.columns, |k| blas::subtract_product(matrix(a, k), matrix(b, k), matrix(c, k)));
         }
         Op::Copy { from, to } => for_each_matrix(to, 1, |k| matrix(to, k).copy_from(matrix(from, k))),
+        Op::Fill { to, with: Filling::Zero } => for_each_matrix(to, 1, |k| matrix(to, k).fill(|_, _| T::zero())),
         Op::Fill { to, with: Filling::Identity } => for_each_matrix(to, 1, |k| matrix(to, k).set_identity()),
         Op::Fill { to, with: Filling::NanWhereFailed { info } } => for_each_matrix(info, 1, |k| {
             if integers(info, k).read(0, 0) != 0 {

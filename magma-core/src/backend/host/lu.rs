@@ -63,7 +63,9 @@ fn factor_by_columns<T: Scalar>(a: Matrix<T>, pivots: Matrix<i32>, first: usize)
     for j in 0..pivots.rows() {
         let below = j + 1..a.rows();
         let size = |row| a.read(row, j).l1_norm();
-        let larger = |best: (usize, T::Real), row| if size(row) > best.1 { (row, size(row)) } else { best };
+        // A NaN is the largest, as on a GPU, so that it cannot hide below a zero pivot.
+        let wins = |size: T::Real, best: T::Real| size > best || size.is_nan() && !best.is_nan();
+        let larger = |best: (usize, T::Real), row| if wins(size(row), best.1) { (row, size(row)) } else { best };
         let (row, _) = below.clone().fold((j, size(j)), larger);
         pivots.write(j, 0, (first + row + 1) as i32);
         a.swap_rows(j, row);

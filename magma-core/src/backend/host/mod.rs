@@ -84,14 +84,11 @@ impl Backend for Host {
         Ok(())
     }
 
-    fn prepare(&self, _: Precision, ops: &[Op]) -> Result<()> {
-        let is_fused = |op: &Op| matches!(op, Op::FactorAndSolve { .. } | Op::Invert { .. });
-        require!(!ops.iter().any(is_fused), "the plan is a fused GPU kernel, but on the host it must be `Composed`");
+    fn prepare(&self, _: Precision, _: &[Op]) -> Result<()> {
         Ok(())
     }
 
     unsafe fn run(&self, precision: Precision, ops: &[Op]) -> Result<()> {
-        self.prepare(precision, ops)?;
         let _single_threaded = openblas::SingleThreaded::enter();
         // SAFETY: the caller's promise.
         ops.iter().for_each(|op| unsafe { run_op(precision, op) });

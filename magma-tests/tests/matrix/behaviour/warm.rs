@@ -2,11 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 use magma_core::{
-    Batch, Queue, Scalar,
+    Batch, BorrowedMut, Info, Layout, Pivots, Queue, Scalar,
     cudarc::driver::{
         CudaGraph,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
     },
+    getrf,
+    plan::Plan,
     plan::{Problem, Routine},
 };
 use magma_macros::precisions;
@@ -25,7 +27,7 @@ use crate::{
 };
 
 /// The driver fails a capture in which the thread waits for the stream. It also fails one in which any thread waits
-/// for the whole device, as cuBLAS does when a handle is destroyed, so a test that captures runs alone.
+/// for the whole device, as other tests do, so a test that captures runs alone.
 fn capture(queue: &Queue, work: impl FnOnce() -> magma_core::Result<()>) -> Result<CudaGraph> {
     let stream = queue.cuda_stream().unwrap();
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
@@ -103,5 +105,35 @@ fn replay_owned_solve() -> Result<()> {
 fn the_owning_layer_replays_in_a_graph() {
     if !lacks(Need::Gpu) {
         alone(|| replay_owned_solve().unwrap());
+    }
+}
+
+fn refuse_what_cannot_be_captured() -> Result<()> {
+    let blocked = Plan::Blocked { block: 1, leaf: 1, streams_from: Plan::NEVER_STREAMED };
+    let (warm, cold) = (queue().with_plan(Routine::Getrf, blocked), queue().with_plan(Routine::Getrf, blocked));
+    warm.prepare(&Problem::square(Routine::Getrf, f64::PRECISION, 2, 1))?;
+    let mut slice = cold.cuda_stream().unwrap().clone_htod(&[1.0, 2.0, 3.0, 4.0])?;
+    let mut a = Batch::from_slice(&cold, &[1.0, 2.0, 3.0, 4.0], 2, 2, 1)?;
+    let (mut pivots, mut info) = (Pivots::new(&cold, 2, 2, 1)?, Info::new(&cold, 1)?);
+    let refusal = capture(&cold, || getrf(&cold, a.as_mut(), &mut pivots, &mut info)).err().context("it ran")?;
+    ensure!(refusal.to_string().contains("cuBLAS cannot start during a capture"), "{refusal}");
+    let refusal = capture(&cold, || BorrowedMut::<f64>::new(&cold, &mut slice).map(drop)).err().context("it ran")?;
+    ensure!(refusal.to_string().contains("borrow it before"), "{refusal}");
+
+    // Both remedies work.
+    cold.prepare(&Problem::square(Routine::Getrf, f64::PRECISION, 2, 1))?;
+    let mut borrowed = BorrowedMut::<f64>::new(&cold, &mut slice)?;
+    let square = Layout::column_major(2, 2, 1);
+    let graph = capture(&cold, || getrf(&cold, borrowed.view_mut(square)?, &mut pivots, &mut info))?;
+    graph.launch()?;
+    drop(borrowed);
+    assert_eq!(cold.cuda_stream().unwrap().clone_dtoh(&slice)?, [2.0, 0.5, 4.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_captured_is_refused_with_its_remedy() {
+    if !lacks(Need::Gpu) {
+        alone(|| refuse_what_cannot_be_captured().unwrap());
     }
 }

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 use magma_core::{
-    Batch, Buffer, Error, Queue, Scalar,
+    Batch, Buffer, Error, Queue, Scalar, c64,
     plan::{Plan, Problem, Routine::*},
 };
 use magma_macros::precisions;
-use magma_tests::generate::Kind;
+use magma_tests::{dense::Dense, generate::Kind, residual};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 use super::{
     blocked,
@@ -138,5 +139,29 @@ fn one_factorization_serves_a_batch_and_a_singular_one_spoils_all_of_it() -> Res
     };
     assert_eq!(solve(&[1.0, 2.0, 3.0, 4.0])?, [1.0, 1.0, 1.0, 0.0, 0.0, 1.0]);
     assert!(solve(&[1.0, 2.0, 2.0, 4.0])?.iter().all(|x| x.is_nan()));
+    Ok(())
+}
+
+/// Not even one matrix of this order fits in the workspace, so it is inverted in the result.
+#[test]
+fn a_large_inverse_is_made_in_place() -> Result<()> {
+    const N: usize = 1601;
+    if lacks(Need::Hardware) {
+        return Ok(());
+    }
+    let (queue, mut random) = (queue(), SmallRng::seed_from_u64(0));
+    let a = Dense::from_fn(N, N, |_, _| c64::new(random.random(), random.random()) - c64::new(0.5, 0.5));
+    let singular = vec![c64::ONE; N * N];
+    let entries = [a.entries(), &singular].concat();
+    // Read in row-major order, the same entries are the transposes, whose inverses lie in memory in the same way.
+    for batch in [Batch::from_slice(&queue, &entries, N, N, 2)?, Batch::from_row_major(&queue, &entries, N, N, 2)?] {
+        let inverse = batch.inverse(&queue)?;
+        let (x, layout) = (inverse.matrices.to_vec(&queue)?, batch.layout());
+        let [a, healthy] = [&entries, &x].map(|all| Dense::from_layout(all, layout, 0));
+        let ratio = residual::inverse_estimate(&a, &healthy, c64::PRECISION);
+        ensure!(ratio < residual::THRESHOLD, "the ratio of X A - I is {ratio:e} in {:?} order", layout.order);
+        assert_eq!(inverse.info.to_vec(&queue)?, [0, 2]);
+        assert!(x[N * N..].iter().all(|entry| entry.is_nan()));
+    }
     Ok(())
 }

@@ -172,7 +172,7 @@ fn workspace_stays_under_a_tenth_of_the_data_plus_64_mb() {
     }
     alone(|| {
         // A fused kernel, a block per matrix and the blocked algorithm, each on a gigabyte.
-        for n in [8, 128, 1024] {
+        for n in [8, 128, 1024, 4096] {
             let (queue, count) = (queue(), (1 << 27) / (n * n));
             let (meter, data) = (Meter::new(&queue), n * n * count * size_of::<c32>());
             let zeros = |columns| Batch::<c32>::zeros(&queue, n, columns, count).unwrap();
