@@ -46,6 +46,11 @@ template <bool Conjugate, class T> DEVICE T conjugate_if(T x) {
   return x;
 }
 
+template <class T> DEVICE T add(T a, T b) {
+  if constexpr (is_complex<T>) return {a.re + b.re, a.im + b.im};
+  else return a + b;
+}
+
 template <class T> DEVICE T scale(T x, Real<T> by) {
   if constexpr (is_complex<T>) return {x.re * by, x.im * by};
   else return x * by;

@@ -70,6 +70,7 @@ pub enum Template {
     BlockLuSolve { shape: TileShape, a: Order, packed: bool, rhs: u8, x: Order },
     UnblockedLu { a: Order },
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
+    ColumnSolve { shape: TileShape, warps: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     SwapRows { a: Order },
     Product { shape: TileShape, conjugate: bool, a: Order, b: Order, c: Order },
@@ -133,6 +134,10 @@ impl Kernel {
                 let sweeps = sweeps.cpp(conjugate);
                 let (a, x) = (Cpp(a), Cpp(x));
                 source!(Solve, "StripSolve", "solve/strip.cuh", shape.registers, Cpp(shape), sweeps, a, x, packed)
+            }
+            Template::ColumnSolve { shape, warps, sweeps, conjugate, a, x, packed } => {
+                let (tile, sweeps, a, x) = (Cpp(shape), sweeps.cpp(conjugate), Cpp(a), Cpp(x));
+                source!(Solve, "ColumnSolve", "solve/columns.cuh", shape.registers, tile, warps, sweeps, a, x, packed)
             }
             Template::VectorSolve { shape: VectorShape { chunk, registers }, rhs, sweeps, conjugate, a, x } => {
                 let sweeps = sweeps.cpp(conjugate);

@@ -167,6 +167,15 @@ impl TileShape {
         self.strip_bytes(element, height + 8) + Self::diagonal_bytes(element) + candidates + height * (8 + 2 * panels)
     }
 
+    /// The shared memory of `cuda/solve/columns.cuh`, for a block of `warps` warps that swaps `swapped_rows` rows.
+    pub fn columns_bytes(self, element: Element, warps: usize, swapped_rows: usize) -> usize {
+        const STAGES: usize = 4;
+        let (triangle, divisors) = (32 * usize::from(self.rows) * 8 * element.size(), 16 * element.size());
+        STAGES * triangle
+            + warps * (self.strip_bytes(element, 8 * STAGES) + divisors)
+            + 8 * swapped_rows.next_multiple_of(8)
+    }
+
     /// The shared memory of `cuda/solve/strip.cuh`.
     pub fn solve_bytes(self, element: Element, m: usize) -> usize {
         self.strip_bytes(element, self.height(m)) + Self::diagonal_bytes(element) + self.height(m) * 8

@@ -1,6 +1,6 @@
 //! Triangular solves.
 
-use magma_kernels::{Diagonal, Pivoting, Sweeps};
+use magma_kernels::{Diagonal, Order, Pivoting, Sweeps};
 
 use super::subtract_product;
 use crate::{
@@ -20,29 +20,26 @@ pub(crate) fn substitute(
     sweeps: Sweeps,
     plan: Plan,
 ) {
-    let Plan::Recursive { leaf, streams_from } = plan else {
-        return program.push(Op::Substitute { triangles, pivots, x, sweeps, plan });
+    let swaps_by_itself = match plan {
+        Plan::Recursive { .. } => false,
+        // Rows that are contiguous, and that hold nothing yet, can live in any order.
+        Plan::Columns { .. } => sweeps.identity && x.order == Order::RowMajor,
+        _ => true,
     };
-    if x.is_empty() {
-        return;
+    if swaps_by_itself || x.is_empty() {
+        return program.push(Op::Substitute { triangles, pivots, x, sweeps, plan });
     }
     let swap_rows = |program: &mut Program, when| {
         if let Some(pivots) = pivots.filter(|_| sweeps.pivoting == when) {
             program.push(Op::SwapRows { a: x, pivots, first: 0, reverse: when == Pivoting::After });
         }
     };
-    if sweeps.identity {
-        program.push(Op::Fill { to: x, with: Filling::Identity });
-    }
     swap_rows(program, Pivoting::Before);
-    let recursion = Recursion { leaf, streams_from };
-    match sweeps.lower {
-        Some(diagonal) if sweeps.identity => recursion.invert_lower(program, triangles, x, diagonal),
-        Some(diagonal) => recursion.solve(program, triangles, x, Sweeps::lower(diagonal)),
-        None => {}
-    }
-    if let Some(diagonal) = sweeps.upper {
-        recursion.solve(program, triangles, x, Sweeps::upper(diagonal));
+    if let Plan::Recursive { leaf, streams_from } = plan {
+        Recursion { leaf, streams_from }.sweep(program, triangles, x, sweeps);
+    } else {
+        let sweeps = Sweeps { pivoting: Pivoting::None, ..sweeps };
+        program.push(Op::Substitute { triangles, pivots: None, x, sweeps, plan });
     }
     swap_rows(program, Pivoting::After);
 }
@@ -54,6 +51,20 @@ struct Recursion {
 }
 
 impl Recursion {
+    fn sweep(&self, program: &mut Program, triangles: View, x: View, sweeps: Sweeps) {
+        if sweeps.identity {
+            program.push(Op::Fill { to: x, with: Filling::Identity });
+        }
+        match sweeps.lower {
+            Some(diagonal) if sweeps.identity => self.invert_lower(program, triangles, x, diagonal),
+            Some(diagonal) => self.solve(program, triangles, x, Sweeps::lower(diagonal)),
+            None => {}
+        }
+        if let Some(diagonal) = sweeps.upper {
+            self.solve(program, triangles, x, Sweeps::upper(diagonal));
+        }
+    }
+
     /// `sweep` names one triangle.
     fn solve(&self, program: &mut Program, t: View, x: View, sweep: Sweeps) {
         let n = t.rows;

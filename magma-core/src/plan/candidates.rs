@@ -42,7 +42,8 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
         Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
         Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
         Routine::Getrs if problem.rhs < 8 => plans.extend(vector_shapes(element).map(Plan::Vector)),
-        _ => {}
+        Routine::Getrs | Routine::Getri => plans.extend(column_plans(element, gpu)),
+        Routine::Inverse => {}
     }
     plans
 }
@@ -142,6 +143,25 @@ fn one_panel_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = TileSh
     })
 }
 
+/// The tiles whose accumulators take a half or a quarter of the registers.
+fn column_plans(element: Element, gpu: &Gpu) -> impl Iterator<Item = Plan> {
+    let tensor = gpu.has_fast_tensor_cores();
+    let tiles =
+        [(32, 1), (16, 2), (16, 1), (32, 2)].map(|(width, rows)| TileShape { width, rows, tensor, registers: 0 });
+    tiles.into_iter().flat_map(move |tile| {
+        let caps: &[u8] = match tile.data_registers(element) {
+            0..=32 => &[96],
+            33..=64 => &[128, 168],
+            65..=128 => &[255],
+            _ => &[],
+        };
+        let capped = caps.iter().map(move |&registers| TileShape { registers, ..tile });
+        capped
+            .flat_map(|tile| [2, 4, 8].map(|warps| Plan::Columns { tile, warps }))
+            .filter(|plan| !matches!(plan, Plan::Columns { tile, warps: 8 } if tile.registers == 168))
+    })
+}
+
 /// Longest chunk first.
 pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShape> {
     [32, 16, 8, 4].into_iter().filter_map(move |chunk| {
@@ -161,8 +181,17 @@ fn compositions(problem: &Problem) -> Vec<Plan> {
         match routine {
             Routine::Gesv | Routine::Inverse => plans.push(Plan::Composed),
             Routine::Getrf if m >= 256 && n >= 256 => {
-                let blockings =
-                    [(64, 64), (128, 32), (128, 64), (128, 128), (256, 64), (256, 128), (256, 256), (512, 128)];
+                let blockings = [
+                    (64, 64),
+                    (128, 32),
+                    (128, 64),
+                    (128, 128),
+                    (256, 64),
+                    (256, 128),
+                    (256, 256),
+                    (512, 128),
+                    (512, 512),
+                ];
                 let shorter = blockings.into_iter().filter(|&(block, _)| block < n);
                 plans.extend(shorter.map(|(block, leaf)| Plan::Blocked { block, leaf, streams_from }));
             }

@@ -101,6 +101,13 @@ pub enum Plan {
     /// One kernel on strips of columns: a block per matrix for `getrf` and for `gesv` with a few right-hand sides, or
     /// per strip of X for `getrs` and `getri`.
     Tiled(TileShape),
+    /// `getrs` or `getri` of any order, with a warp for every few columns of X. It needs very many of them.
+    Columns {
+        /// Each warp's share of X at a time.
+        tile: TileShape,
+        /// Warps per block, which share the factors: 2, 4 or 8.
+        warps: u8,
+    },
     /// `getrs` in one kernel that streams the factors once for every few right-hand sides.
     Vector(VectorShape),
     /// `getrf` column by column in device memory: slow, but for a panel of any height.
@@ -164,6 +171,14 @@ impl Plan {
             (Self::Tiled(shape), Getrs | Getri, Some(gpu)) => {
                 shape.fits(element, m, shape.data_registers(element))
                     && shape.solve_bytes(element, m) <= gpu.shared_bytes
+            }
+            (Self::Columns { tile, warps }, Getrs | Getri, Some(gpu)) => {
+                matches!(warps, 2 | 4 | 8)
+                    // A block's first tile must have as many steps as it fetches ahead.
+                    && usize::from(warps) * usize::from(tile.width) >= 32
+                    && tile.fits(element, 1, tile.data_registers(element))
+                    && m <= gpu.shared_bytes
+                    && tile.columns_bytes(element, warps.into(), m) <= gpu.shared_bytes
             }
             (Self::Vector(shape), Getrs, Some(_)) => shape.fits(element, m),
             _ => false,

@@ -18,7 +18,9 @@ pub(crate) trait Steps {
 
 /// Factors the first `rank` of `columns` columns, `block` at a time, and applies each panel to all on its right.
 pub(crate) fn right_looking(program: &mut Program, steps: &impl Steps, rank: usize, columns: usize, block: usize) {
-    let panels = (0..rank).step_by(block).map(|start| start..rank.min(start.saturating_add(block)));
+    // The odd columns go first, so that what is left of a square matrix fills whole warps and whole tiles of gemm.
+    let ends = (0..rank.div_ceil(block)).rev().map(|later| rank - later * block);
+    let panels = ends.map(|end| end.saturating_sub(block)..end);
     for panel in panels.clone() {
         steps.factor_panel(program, panel.clone());
         steps.apply_panel(program, panel.clone(), panel.end..columns);

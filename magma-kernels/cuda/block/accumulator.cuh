@@ -13,6 +13,10 @@ template <class T> struct Fragment {
     const int g = lane_index() / 4;
     return sizeof(T) == 4 ? g % 4 * 2 + g / 4 : sizeof(T) == 8 ? g % 2 * 4 + g / 2 : g;
   }
+  // The inverse of that: the lanes from 4 * slot(i) on have row i.
+  DEVICE static int slot(unsigned i) {
+    return sizeof(T) == 4 ? i % 2 * 4 + i / 2 : sizeof(T) == 8 ? i % 4 * 2 + i / 4 : i;
+  }
   DEVICE static int column() { return lane_index() % 4 * 2; }
   // The lane's pair in a group of a `Strip`, among the eight columns from `first` on.
   template <class Rows> DEVICE static Pair<T>& in(Rows rows, int group, int first) {
@@ -100,12 +104,17 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
     }
   }
 
-  // A search by halves becomes branches, where a test of each group would become predicates on all of their stores.
-  template <int From = 0, int To = Groups, class Rows> DEVICE void store_group(Rows rows, int group) const {
+  // Calls `visit(first column, pair)` for the lane's pairs in a group that is only known at run time. A search by
+  // halves becomes branches, where a test of each group would become predicates on all of their instructions.
+  template <int From = 0, int To = Groups, class Visit> DEVICE void visit_group(int group, Visit visit) const {
     constexpr int middle = (From + To) / 2;
-    if constexpr (To - From == 1) store(rows, [](int g) { return g == From; });
-    else if (group < middle) store_group<From, middle>(rows, group);
-    else store_group<middle, To>(rows, group);
+    if constexpr (To - From == 1) {
+      UNROLL for (int n = 0; n < blocks; n++) visit(8 * n, Pair<T>{{get(From, n, 0), get(From, n, 1)}});
+    } else if (group < middle) {
+      visit_group<From, middle>(group, visit);
+    } else {
+      visit_group<middle, To>(group, visit);
+    }
   }
 
   // Subtracts `left`, eight columns in fragments, times `right`, eight rows of a `Strip`. Only the groups from `begin`

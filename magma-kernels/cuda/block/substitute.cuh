@@ -8,14 +8,18 @@
 
 namespace magma {
 
-// Solves eight unknowns of K columns in registers. `lower(i)` points to row i of the triangle, in shared memory.
-template <Diagonal D, class T, int K, class Lower>
-DEVICE void solve_eight(T (&x)[8][K], Lower lower, const Divisor<T>* divisors = nullptr) {
-  UNROLL for (int i = 0; i < 8; i++) {
-    UNROLL for (int j = 0; j < i; j += Pack<T>::size) {
-      const Pack<T> pack = Pack<T>::in(lower(i) + j);
-      UNROLL for (int e = 0; e < pack.size; e++) UNROLL for (int k = 0; k < K; k++) {
-        if (j + e < i) x[i][k] = subtract_product(x[i][k], pack.at[e], x[j + e][k]);
+// Solves eight unknowns of K columns in registers. `row(i)` points to row i of the triangle, in shared memory.
+template <Diagonal D, bool Forward = true, bool Conjugate = false, class T, int K, class Row>
+DEVICE void solve_eight(T (&x)[8][K], Row row, const Divisor<T>* divisors = nullptr) {
+  constexpr int N = Pack<T>::size;
+  UNROLL for (int step = 0; step < 8; step++) {
+    const int i = Forward ? step : 7 - step;
+    // The unknown that was solved last comes last.
+    UNROLL for (int first = 0; first < step; first += N) {
+      const Pack<T> pack = Pack<T>::in(row(i) + (Forward ? first : 8 - N - first));
+      UNROLL for (int known = first; known < first + N; known++) UNROLL for (int k = 0; k < K; k++) {
+        const int j = Forward ? known : 7 - known;
+        if (known < step) x[i][k] = subtract_product(x[i][k], conjugate_if<Conjugate>(pack.at[j % N]), x[j][k]);
       }
     }
     if constexpr (D == Diagonal::Stored) UNROLL for (int k = 0; k < K; k++) x[i][k] = divisors[i].divide(x[i][k]);
@@ -144,7 +148,7 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
     sync_warp();
     block.template spread<D>(left.fragment(queued(step, own)), left.has_row(own));
     sync_warp();
-    tile.store_group(x.from(8 * top), own);
+    tile.visit_group(own, [&](int column, Pair<T> pair) { Fragment<T>::in(x, step, column) = pair; });
     block.template solve<D, Shape::width>(x.from(8 * step));
     sync_warp();
     if (step + 1 == end) return;

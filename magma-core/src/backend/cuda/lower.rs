@@ -197,6 +197,13 @@ fn substitute(
             threads: 32 * shape.warps(n),
             shared_bytes: shape.solve_bytes(element, n),
         },
+        Plan::Columns { tile: shape, warps } => Launch {
+            kernel: kernel(Template::ColumnSolve { shape, warps, sweeps, conjugate, a, x, packed }),
+            args,
+            blocks: jobs(usize::from(warps) * usize::from(shape.width)),
+            threads: 32 * usize::from(warps),
+            shared_bytes: shape.columns_bytes(element, warps.into(), if pivots.is_some() { n } else { 0 }),
+        },
         Plan::Vector(shape) => {
             let rhs = VectorShape::columns(element, columns);
             Launch {

@@ -31,6 +31,10 @@ pub fn tensor(width: u8, rows: u8) -> Plan {
     Plan::Tiled(TileShape { width, rows, tensor: true, registers: 0 })
 }
 
+pub fn columns(width: u8, rows: u8, tensor: bool, warps: u8) -> Plan {
+    Plan::Columns { tile: TileShape { width, rows, tensor, registers: 0 }, warps }
+}
+
 pub fn vector(chunk: u8) -> Plan {
     Plan::Vector(VectorShape { chunk, registers: 0 })
 }
@@ -40,6 +44,7 @@ fn capped(plan: Plan, problems: &[Problem]) -> Plan {
     let plans = [128, 168, 255, 96, 64].map(|registers| match plan {
         Plan::Warp(shape) => Plan::Warp(WarpShape { registers, ..shape }),
         Plan::Tiled(shape) => Plan::Tiled(TileShape { registers, ..shape }),
+        Plan::Columns { tile, warps } => Plan::Columns { tile: TileShape { registers, ..tile }, warps },
         Plan::Vector(shape) => Plan::Vector(VectorShape { registers, ..shape }),
         _ => plan,
     });

@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Getri};
 use magma_macros::precisions;
 
 use super::{recursive, run, streamed_recursive};
-use crate::harness::sweep::{Sweep, staged_warp, tensor, tiled, warp};
+use crate::harness::sweep::{Sweep, columns, staged_warp, tensor, tiled, warp};
 
 #[precisions]
 #[test]
@@ -32,6 +32,19 @@ fn getri_tiled<T: Scalar>() {
         row(tensor(16, 2)).shapes(&[(150, 150)]).row_major_a().full(),
         row(tiled(8, 4)).shapes(&[(150, 150)]).row_major_x().full(),
         row(tensor(8, 1)).misaligned().full(),
+    ];
+    run::<T>(Getri, &table);
+}
+
+#[precisions]
+#[test]
+fn getri_columns<T: Scalar>() {
+    let row = |plan| Sweep::new(plan, &[3, 17, 32, 33, 48, 65, 100]);
+    let table = [
+        row(columns(16, 1, true, 4)),
+        row(columns(16, 2, false, 2)).shapes(&[(150, 150)]).row_major(),
+        row(columns(32, 1, true, 2)).row_major_a().full(),
+        row(columns(8, 4, true, 8)).shapes(&[(150, 150)]).misaligned().full(),
     ];
     run::<T>(Getri, &table);
 }

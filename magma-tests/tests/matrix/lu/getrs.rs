@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Getrs};
 use magma_macros::precisions;
 
 use super::{recursive, run, streamed_recursive};
-use crate::harness::sweep::{Sweep, staged_warp, tensor, tiled, vector, warp};
+use crate::harness::sweep::{Sweep, columns, staged_warp, tensor, tiled, vector, warp};
 
 #[precisions]
 #[test]
@@ -54,6 +54,18 @@ fn getrs_vector<T: Scalar>() {
         row(vector(32)).rhs(&[3]).transposed().row_major_a().full(),
         row(vector(8)).conjugated().row_major_a().misaligned().full(),
         row(vector(16)).transposed().full(),
+    ];
+    run::<T>(Getrs, &table);
+}
+
+#[precisions]
+#[test]
+fn getrs_columns<T: Scalar>() {
+    let row = |plan| Sweep::new(plan, &[1, 17, 40, 65, 96]).rhs(&[1, 70]);
+    let table = [
+        row(columns(16, 1, true, 4)),
+        row(columns(16, 2, true, 2)).conjugated().row_major_x(),
+        row(columns(32, 1, false, 2)).row_major().full(),
     ];
     run::<T>(Getrs, &table);
 }

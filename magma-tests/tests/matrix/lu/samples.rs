@@ -8,7 +8,7 @@ use magma_core::{
 use super::{blocked, recursive, streamed_blocked, streamed_recursive};
 use crate::harness::{
     storage::{Placement, Storage},
-    sweep::{Sweep, tensor, tiled, vector, warp},
+    sweep::{Sweep, columns, tensor, tiled, vector, warp},
     trial::Trial,
 };
 
@@ -34,6 +34,8 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
         (Gesv, 35, composed.clone(), Placement::Tight),
         (Getri, 4, plain(warp(2)), Placement::Odd),
         (Getri, 35, plain(tiled(16, 1)), Placement::Odd),
+        (Getri, 70, plain(columns(16, 1, true, 4)), Placement::Odd),
+        (Getrs, 40, plain(columns(16, 1, true, 4)), Placement::Tight),
         (Getri, 35, plain(streamed_recursive(16)), Placement::Tight),
         (Inverse, 10, plain(warp(4)).row_major(), Placement::Odd),
         (Inverse, 35, composed, Placement::Pointers),
