@@ -69,6 +69,7 @@ impl Selection {
             problems.push(square(n, FEW_MATRICES));
             if routine == Routine::Getrs {
                 problems.extend([MANY_RHS, n].map(|rhs| Problem { rhs, ..square(n, grid_batch(n.max(rhs))) }));
+                problems.push(Problem { rhs: n, ..square(n, FEW_MATRICES) });
             }
         }
         if routine == Routine::Getrf {

@@ -42,7 +42,7 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
         Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
         Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
         Routine::Getrs if problem.rhs < 8 => plans.extend(vector_shapes(element).map(Plan::Vector)),
-        Routine::Getrs | Routine::Getri => plans.extend(column_plans(element, gpu)),
+        Routine::Getrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         Routine::Inverse => {}
     }
     plans
@@ -143,22 +143,23 @@ fn one_panel_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = TileSh
     })
 }
 
-/// The tiles whose accumulators take a half or a quarter of the registers.
-fn column_plans(element: Element, gpu: &Gpu) -> impl Iterator<Item = Plan> {
-    let tensor = gpu.has_fast_tensor_cores();
-    let tiles =
-        [(32, 1), (16, 2), (16, 1), (32, 2)].map(|(width, rows)| TileShape { width, rows, tensor, registers: 0 });
-    tiles.into_iter().flat_map(move |tile| {
-        let caps: &[u8] = match tile.data_registers(element) {
-            0..=32 => &[96],
-            33..=64 => &[128, 168],
-            65..=128 => &[255],
-            _ => &[],
-        };
-        let capped = caps.iter().map(move |&registers| TileShape { registers, ..tile });
-        capped
-            .flat_map(|tile| [2, 4, 8].map(|warps| Plan::Columns { tile, warps }))
-            .filter(|plan| !matches!(plan, Plan::Columns { tile, warps: 8 } if tile.registers == 168))
+/// Tiles whose accumulators take half the registers, in blocks that leave few warps without columns.
+fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
+    let (element, tensor) = (problem.precision.element(), gpu.has_fast_tensor_cores());
+    let columns = if problem.routine == Routine::Getri { problem.n } else { problem.rhs };
+    let tiles = [(32, 1), (16, 2), (16, 1), (32, 2)].into_iter().filter_map(move |(width, rows)| {
+        let tile = TileShape { width, rows, tensor, registers: 0 };
+        let data = tile.data_registers(element);
+        matches!(data, 64 | 128).then(|| TileShape { registers: register_cap(2 * data), ..tile })
+    });
+    tiles.flat_map(move |tile| {
+        let needed = columns.div_ceil(tile.width.into());
+        let is_busy = move |&warps: &u8| 4 * needed.next_multiple_of(warps.into()) <= 5 * needed;
+        [1, 2, 3, 4, 6, 8]
+            .into_iter()
+            .filter(is_busy)
+            .filter(move |&warps| warps > 1 || needed < 4)
+            .map(move |warps| Plan::Columns { tile, warps })
     })
 }
 

@@ -105,7 +105,7 @@ pub enum Plan {
     Columns {
         /// Each warp's share of X at a time.
         tile: TileShape,
-        /// Warps per block, which share the factors: 2, 4 or 8.
+        /// Warps per block, which share the factors: up to 8.
         warps: u8,
     },
     /// `getrs` in one kernel that streams the factors once for every few right-hand sides.
@@ -173,9 +173,7 @@ impl Plan {
                     && shape.solve_bytes(element, m) <= gpu.shared_bytes
             }
             (Self::Columns { tile, warps }, Getrs | Getri, Some(gpu)) => {
-                matches!(warps, 2 | 4 | 8)
-                    // A block's first tile must have as many steps as it fetches ahead.
-                    && usize::from(warps) * usize::from(tile.width) >= 32
+                (1..=8).contains(&warps)
                     && tile.fits(element, 1, tile.data_registers(element))
                     && m <= gpu.shared_bytes
                     && tile.columns_bytes(element, warps.into(), m) <= gpu.shared_bytes

@@ -169,7 +169,8 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
   OUTLINED static void sweep(Matrix<T, OrderA> a, Matrix<T, OrderX> x, int n, int columns, int block_column) {
     const int warp = warp_index(), first = block_column + warp * Width, groups = divide_up(n, 8);
     // The first tile has at least `ahead` steps, if need be empty ones, so that no row is fetched before it is solved.
-    const int start = Forward ? (S::identity ? block_column / 8 : 0) : max(groups, (groups - 1) / G * G + ahead) - 1;
+    const int start = Forward ? (S::identity ? block_column / 8 / stages * stages : 0)
+                              : max(groups, (groups - 1) / G * G + ahead) - 1;
     sync_block();
     Sweep<D, Forward>{
         a.traced(), x.traced().from_column(first), n, groups, warp, first, columns - first, start, start / G * G, start}

@@ -42,7 +42,8 @@ fn getri_columns<T: Scalar>() {
     let row = |plan| Sweep::new(plan, &[3, 17, 32, 33, 48, 65, 100]);
     let table = [
         row(columns(16, 1, true, 4)),
-        row(columns(16, 2, false, 2)).shapes(&[(150, 150)]).row_major(),
+        row(columns(16, 2, false, 3)).shapes(&[(150, 150)]).row_major(),
+        row(columns(8, 1, true, 1)),
         row(columns(32, 1, true, 2)).row_major_a().full(),
         row(columns(8, 4, true, 8)).shapes(&[(150, 150)]).misaligned().full(),
     ];
