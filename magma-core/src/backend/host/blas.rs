@@ -61,7 +61,7 @@ pub fn solve<T: Scalar>(t: Matrix<T>, triangle: Triangle, diagonal: Diagonal, x:
         solve(t.block(second.clone(), second), triangle, diagonal, x_second);
     } else if x.columns() > TASK_SIDE {
         in_parallel_halves(x, |half| solve(t, triangle, diagonal, half));
-    } else if suits_openblas(t, diagonal, x) {
+    } else if suits_openblas(t, triangle, diagonal, x) {
         openblas::trsm(t, triangle, diagonal, x);
     } else {
         solve_by_division(t, triangle, diagonal, x);
@@ -69,11 +69,14 @@ pub fn solve<T: Scalar>(t: Matrix<T>, triangle: Triangle, diagonal: Diagonal, x:
 }
 
 /// OpenBLAS multiplies by reciprocals of the diagonal. Its solve from the right, which a row-major X needs, also lets
-/// an infinity or a NaN reach unknowns that do not depend on it.
-fn suits_openblas<T: Scalar>(t: Matrix<T>, diagonal: Diagonal, x: Matrix<T>) -> bool {
-    let is_finite = |a: Matrix<T>| (0..a.rows()).all(|i| (0..a.columns()).all(|j| a.read(i, j).is_finite()));
+/// an infinity or a NaN in either operand reach unknowns that do not depend on it.
+fn suits_openblas<T: Scalar>(t: Matrix<T>, triangle: Triangle, diagonal: Diagonal, x: Matrix<T>) -> bool {
+    let is_finite = |i| {
+        let mut off_diagonal = if triangle == Triangle::Lower { 0..i } else { i + 1..t.rows() };
+        off_diagonal.all(|j| t.read(i, j).is_finite()) && (0..x.columns()).all(|j| x.read(i, j).is_finite())
+    };
     (diagonal == Diagonal::Unit || (0..t.rows()).all(|j| has_reciprocal(t.read(j, j))))
-        && (x.is_column_major() || is_finite(x))
+        && (x.is_column_major() || (0..t.rows()).all(is_finite))
 }
 
 fn solve_by_division<T: Scalar>(t: Matrix<T>, triangle: Triangle, diagonal: Diagonal, x: Matrix<T>) {
