@@ -6,7 +6,8 @@
 use super::access::Shared;
 use crate::settings::WARP;
 
-const WORD: usize = 4;
+/// The narrowest entry of the kernels' tables of rows.
+const WORD: usize = 2;
 
 /// An access by a fiber, and the number of barriers that had been passed by then.
 #[derive(Clone, Copy, Default)]
