@@ -26,7 +26,7 @@ pub struct Source {
 /// The result of [`Compiler::compile`].
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    /// A cubin or NUL-terminated PTX, for `cuModuleLoadData`.
+    /// A cubin or NUL-terminated PTX. The driver must be told [`Source::registers`] again for PTX.
     pub image: Vec<u8>,
     /// Warnings and, for a cubin, ptxas's count of registers and spills.
     pub log: String,
@@ -69,7 +69,7 @@ impl Compiler {
         self.target.capability()
     }
 
-    /// The image for `cuModuleLoadData`: from the disk cache, or else compiled and stored there.
+    /// The [`Compiled::image`]: from the disk cache, or else compiled and stored there.
     ///
     /// # Errors
     ///

@@ -1,6 +1,6 @@
 //! What all queues of a GPU share.
 
-use std::{collections::BTreeMap, ffi::CString, sync::Arc};
+use std::{collections::BTreeMap, ffi::CString, ptr, sync::Arc};
 
 use cudarc::driver::{
     CudaContext, CudaStream, DriverError, result,
@@ -160,12 +160,25 @@ impl CudaDevice {
         self.context.bind_to_thread()?;
         // SAFETY: the image is NVRTC's own output, checksummed if it came from the cache.
         unsafe {
-            let function = result::module::get_function(result::module::load_data(image.as_ptr().cast())?, name)?;
+            let function = result::module::get_function(load_module(&image, source.registers)?, name)?;
             result::function::set_function_attribute(function, most_shared, self.gpu.shared_bytes as i32)?;
             self.functions.write().insert(kernel, function);
         }
         Ok(())
     }
+}
+
+/// PTX does not record NVRTC's cap on `registers`, without which a large block may not fit, so the driver gets it too.
+///
+/// # Safety
+/// `image` is a cubin or NUL-terminated PTX.
+unsafe fn load_module(image: &[u8], registers: Option<u32>) -> Result<sys::CUmodule> {
+    let (mut module, mut option) = (ptr::null_mut(), sys::CUjit_option::CU_JIT_MAX_REGISTERS);
+    // The driver takes an integer option in the place of a pointer.
+    let (count, mut value) = (registers.is_some().into(), ptr::without_provenance_mut(registers.unwrap_or(0) as usize));
+    // SAFETY: the caller's promise, and there is a value for each option.
+    unsafe { sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), count, &mut option, &mut value) }.result()?;
+    Ok(module)
 }
 
 /// A pool of our own that keeps what is freed: with the default threshold, an allocation after a synchronisation maps

@@ -77,7 +77,9 @@ impl Options {
 pub fn compile(source: &Source, options: &Options) -> Result<Image, String> {
     let name = kernel_name(&source.text).ok_or("the program has no `__global__` function")?;
     let library = build(source, name, options).map_err(|error| error.to_string())?;
-    Ok(Image { name: name.to_owned(), capability: options.capability, registers: options.registers, library })
+    // Real PTX does not record the limit either.
+    let registers = if options.is_virtual { 0 } else { options.registers };
+    Ok(Image { name: name.to_owned(), capability: options.capability, registers, library })
 }
 
 /// The kernel ends the program, and its name stands before the last parenthesis of its signature.

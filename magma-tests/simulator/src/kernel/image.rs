@@ -1,11 +1,11 @@
-//! What stands in for both a cubin and PTX. It is text that ends in a zero byte, because `cuModuleLoadData` is given no
-//! length.
+//! What stands in for both a cubin and PTX. It is text that ends in a zero byte, because the driver is given no length.
 
 use std::fmt::Write;
 
 pub struct Image {
     pub name: String,
     pub capability: u32,
+    /// Zero if not limited.
     pub registers: usize,
     /// A shared library for the host.
     pub library: Vec<u8>,

@@ -179,7 +179,7 @@ pub fn kernel(body: &str) -> Handle {
         compile(body, &[c"--gpu-architecture=sm_75", c"--maxrregcount=128"]).unwrap_or_else(|log| panic!("{log}"));
     // SAFETY: the image and the name end in a zero byte.
     unsafe {
-        let module = get(|module| cuModuleLoadData(module, image.as_ptr().cast()));
+        let module = get(|module| cuModuleLoadDataEx(module, image.as_ptr().cast(), 0, null_mut(), null_mut()));
         get(|function| cuModuleGetFunction(function, module, c"test".as_ptr()))
     }
 }

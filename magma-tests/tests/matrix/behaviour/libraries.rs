@@ -11,7 +11,7 @@ use anyhow::Result;
 use magma_core::{
     Batch, Device, Precision,
     cudarc::{cublas, driver, nvrtc},
-    plan::Plan,
+    plan::{Plan, Problem, Routine, TileShape},
 };
 
 use super::assert_error;
@@ -19,8 +19,12 @@ use crate::{
     harness::{
         child::{self, is_child},
         setting::{Need, lacks, queue, skip},
+        trial::Trial,
     },
-    lu::{call::Call, samples::samples},
+    lu::{
+        call::{self, Call},
+        samples::samples,
+    },
 };
 
 /// Runs the calling test in a process that finds only these of the simulator's libraries.
@@ -117,4 +121,20 @@ fn a_shared_damaged_or_unwritable_cache_costs_only_a_compile() -> Result<()> {
     // Not even root can write to a folder under a file.
     child::expect_pass(spawn(&entry.join("cache")));
     Ok(())
+}
+
+/// A GPU that is newer than NVRTC gets PTX, and this block takes every register of a multiprocessor.
+#[test]
+fn ptx_keeps_to_the_registers_of_its_plan() -> Result<()> {
+    if lacks(Need::Gpu) {
+        return Ok(());
+    }
+    if !is_child() {
+        child::expect_pass(child::spawn(&[("MAGMA_ARCH", "compute_75".as_ref())]));
+        return Ok(());
+    }
+    let plan = Plan::Tiled(TileShape { width: 8, rows: 1, tensor: false, registers: 128 });
+    let problem = Problem { m: 512, ..Problem::square(Routine::Getrf, Precision::D, 24, 2) };
+    let trial = Trial { plan: Some(plan), ..Trial::new(problem) };
+    call::and_check::<f64>(&trial.planned(&queue())?, &trial)
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use cudarc::driver::sys::{CUfunction_attribute, CUlaunchAttributeID, CUlaunchConfig, CUresult};
+use cudarc::driver::sys::{CUfunction_attribute, CUjit_option, CUlaunchAttributeID, CUlaunchConfig, CUresult};
 
 use super::{answer, call};
 use crate::api::{Handle, Out};
@@ -13,13 +13,27 @@ use crate::settings::SETTINGS;
 /// Loads an image from the simulated NVRTC on the current device.
 ///
 /// # Safety
-/// `image` contains a zero byte, as every cubin and all PTX does.
+/// `image` contains a zero byte, as every cubin and all PTX does. There are `count` options and values.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> CUresult {
+pub unsafe extern "C" fn cuModuleLoadDataEx(
+    module: Out<Handle>,
+    image: *const c_char,
+    count: c_uint,
+    options: *const CUjit_option,
+    values: *const usize,
+) -> CUresult {
+    const MOST_REGISTERS: usize = 255;
     // SAFETY: the caller's promise.
     let image = Image::decode(unsafe { CStr::from_ptr(image) }.to_bytes());
+    // SAFETY: the caller's promise.
+    let mut options = (0..count as usize).map(|i| unsafe { (*options.add(i), *values.add(i)) });
+    let registers = options.find(|&(option, _)| option == CUjit_option::CU_JIT_MAX_REGISTERS);
     answer(module, |machine| {
-        let image = image.ok_or_else(|| error!(CUDA_ERROR_INVALID_IMAGE, "the simulator did not make this image"))?;
+        let mut image =
+            image.ok_or_else(|| error!(CUDA_ERROR_INVALID_IMAGE, "the simulator did not make this image"))?;
+        if image.registers == 0 {
+            image.registers = registers.map_or(MOST_REGISTERS, |(_, value)| value);
+        }
         let function = Function::load(machine.current_device()?, image)?;
         Ok(machine.functions.insert(function))
     })
