@@ -41,7 +41,7 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
         // Each shape would compile anew, so only those that usually suit the factorization are tried.
         Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
         Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
-        Routine::Getrs if problem.rhs < 8 => plans.extend(vector_shapes(element).map(Plan::Vector)),
+        Routine::Getrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
         Routine::Getrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         Routine::Inverse => {}
     }
@@ -173,7 +173,7 @@ pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShap
 }
 
 fn compositions(problem: &Problem) -> Vec<Plan> {
-    let &Problem { routine, m, n, rhs, batch, .. } = problem;
+    let &Problem { routine, m, n, batch, .. } = problem;
     // Streams pay only where a few large products would leave a batched gemm's blocks uneven.
     let thresholds: &[usize] =
         if m >= 1024 && batch <= 256 { &[Plan::NEVER_STREAMED, 512] } else { &[Plan::NEVER_STREAMED] };
@@ -196,7 +196,7 @@ fn compositions(problem: &Problem) -> Vec<Plan> {
                 let shorter = blockings.into_iter().filter(|&(block, _)| block < n);
                 plans.extend(shorter.map(|(block, leaf)| Plan::Blocked { block, leaf, streams_from }));
             }
-            Routine::Getrs | Routine::Getri if m >= 192 && (routine == Routine::Getri || rhs >= 8 || m > 1024) => {
+            Routine::Getrs | Routine::Getri if m >= 192 && (problem.has_many_rhs() || m > 1024) => {
                 let shorter = [64, 128, 256, 512].into_iter().filter(|&leaf| leaf < m);
                 plans.extend(shorter.map(|leaf| Plan::Recursive { leaf, streams_from }));
             }

@@ -18,7 +18,7 @@ impl Plan {
         let &Problem { routine, m, n, .. } = problem;
         match (routine, leaf(problem, gpu)) {
             (_, Some(plan @ (Self::Lapack | Self::Warp(_)))) => plan,
-            (_, Some(plan @ Self::Vector(_))) if !has_many_rhs(problem) => plan,
+            (_, Some(plan @ Self::Vector(_))) if !problem.has_many_rhs() => plan,
             (Routine::Gesv | Routine::Inverse, _) => Self::Composed,
             (Routine::Getrf, Some(plan @ Self::Tiled(_))) if n <= BLOCK || m.max(n) <= TILED_ROWS => plan,
             (Routine::Getrf, Some(Self::Unblocked)) => {
@@ -31,18 +31,13 @@ impl Plan {
     }
 }
 
-/// Whether the right-hand sides fill the narrowest strip.
-fn has_many_rhs(problem: &Problem) -> bool {
-    problem.routine == Routine::Getri || problem.routine == Routine::Getrs && problem.rhs >= 8
-}
-
 /// A single operation that fits. There is one for every `getrf`, and for every `getrs` up to
 /// [`Plan::MAX_SOLVE_LEAF`].
 pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     let fits = |plan: &Plan| plan.fits(problem, gpu);
     let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
     let (element, &Problem { m, n, .. }) = (problem.precision.element(), problem);
-    let many_rhs = has_many_rhs(problem);
+    let many_rhs = problem.has_many_rhs();
 
     // The fewest lanes that leave registers for plenty of warps: fewer lanes share each shuffle among more matrices.
     let warp = || {

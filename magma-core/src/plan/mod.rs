@@ -80,6 +80,11 @@ impl Problem {
         Ok(cuda::kernels(gpu, self.precision, &Program::rehearse(&planner, self)?.ops))
     }
 
+    /// Whether the right-hand sides fill the narrowest strip.
+    fn has_many_rhs(&self) -> bool {
+        self.routine == Routine::Getri || self.routine == Routine::Getrs && self.rhs >= 8
+    }
+
     /// The columns beside A that a warp must have room for. Its solves take more by the same number at a time.
     fn warp_rhs(&self) -> usize {
         match self.routine {
