@@ -6,6 +6,7 @@ use cudarc::driver::{
     CudaContext, CudaStream, DriverError, result,
     sys::{self, CUdevice_attribute as Attribute, CUresult},
 };
+use itertools::Itertools;
 use magma_kernels::{Compiler, Kernel};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -134,15 +135,10 @@ impl CudaDevice {
         if let Some(functions) = loaded() {
             return Ok(functions);
         }
-        let mut missing = Vec::new();
-        for kernel in kernels.clone() {
-            if !missing.contains(&kernel) && !self.functions.read().contains_key(&kernel) {
-                missing.push(kernel);
-            }
-        }
+        let missing = kernels.clone().unique().filter(|kernel| !self.functions.read().contains_key(kernel));
         // Threads of their own, as a call has few kernels and a caller may be inside a pool or hold its locks.
         std::thread::scope(|scope| {
-            let jobs: Vec<_> = missing.iter().map(|&kernel| scope.spawn(move || self.load(kernel))).collect();
+            let jobs: Vec<_> = missing.map(|kernel| scope.spawn(move || self.load(kernel))).collect();
             jobs.into_iter().try_for_each(|job| job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         Ok(loaded().expect("kernels are never unloaded"))

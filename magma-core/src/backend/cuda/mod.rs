@@ -11,19 +11,14 @@ use cudarc::driver::{
     sys::{CUresult, CUstreamCaptureStatus},
 };
 pub(crate) use device::CudaDevice;
+use itertools::Itertools;
 use magma_kernels::Kernel;
 
 use crate::{Error, Gpu, Precision, Result, backend::Op};
 
 /// The distinct kernels that `ops` run on `gpu`.
 pub(crate) fn kernels(gpu: &Gpu, precision: Precision, ops: &[Op]) -> Vec<Kernel> {
-    let mut kernels = Vec::new();
-    for kernel in ops.iter().filter_map(|op| lower::lower(gpu, precision, op).kernel()) {
-        if !kernels.contains(&kernel) {
-            kernels.push(kernel);
-        }
-    }
-    kernels
+    ops.iter().filter_map(|op| lower::lower(gpu, precision, op).kernel()).unique().collect()
 }
 
 pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool> {
