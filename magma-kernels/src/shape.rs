@@ -215,3 +215,37 @@ impl VectorShape {
             && fits_block(m.div_ceil(32), self.registers.into())
     }
 }
+
+/// A matrix or a panel in registers, with lanes laid over it in both directions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LaneShape {
+    /// Lanes down a column: a power of two.
+    pub down: u8,
+    /// Lanes across a row: a power of two. With `down` it makes up to a warp, and whole warps stack up for more rows.
+    pub across: u8,
+    /// Rows per lane.
+    pub rows: u8,
+    /// Columns per lane.
+    pub columns: u8,
+    /// The cap on registers per thread.
+    pub registers: u8,
+    /// Moves the matrices through shared memory.
+    pub staged: bool,
+}
+
+/// A block that works through a matrix of any size, a chunk at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChunkShape {
+    /// Rows per chunk: 16 or 32.
+    pub height: u8,
+    /// Columns per chunk: 8 to 64.
+    pub width: u8,
+    /// Warps per block.
+    pub warps: u8,
+    /// Products run on the FP64 tensor cores, in every precision.
+    pub tensor: bool,
+    /// The cap on registers per thread.
+    pub registers: u8,
+}

@@ -32,6 +32,8 @@ pub struct Sweeps {
     pub pivoting: Pivoting,
     /// The right-hand side is the identity, and its memory is only written. Not with [`Pivoting::Before`].
     pub identity: bool,
+    /// The backward sweep is with the adjoint of the lower triangle, and the upper one has no effect.
+    pub adjoint: bool,
 }
 
 impl Sweeps {
@@ -41,22 +43,27 @@ impl Sweeps {
     /// With the transposed factors of an LU.
     pub const LU_TRANSPOSED: Self =
         Self { upper: Some(Diagonal::Unit), pivoting: Pivoting::After, ..Self::lower(Diagonal::Stored) };
+    /// With the lower factor of a Cholesky factorization.
+    pub const CHOLESKY: Self = Self { upper: Some(Diagonal::Stored), adjoint: true, ..Self::lower(Diagonal::Stored) };
 
     /// The forward sweep alone.
     pub const fn lower(diagonal: Diagonal) -> Self {
-        Self { lower: Some(diagonal), upper: None, pivoting: Pivoting::None, identity: false }
+        Self { lower: Some(diagonal), upper: None, pivoting: Pivoting::None, identity: false, adjoint: false }
     }
 
     /// The backward sweep alone.
     pub const fn upper(diagonal: Diagonal) -> Self {
-        Self { lower: None, upper: Some(diagonal), pivoting: Pivoting::None, identity: false }
+        Self { lower: None, upper: Some(diagonal), pivoting: Pivoting::None, identity: false, adjoint: false }
     }
 
     /// The `Sweeps` of `cuda/solve/sweeps.cuh`.
     pub(crate) fn cpp(self, conjugate: bool) -> String {
         let name = |diagonal: Option<Diagonal>| diagonal.map_or("NoSweep".into(), |diagonal| format!("{diagonal:?}"));
-        let Self { lower, upper, pivoting, identity } = self;
+        let Self { lower, upper, pivoting, identity, adjoint } = self;
         let (lower, upper) = (name(lower), name(upper));
-        format!("Sweeps<Diagonal::{lower}, Diagonal::{upper}, Pivoting::{pivoting:?}, {identity}, {conjugate}>")
+        let adjoint = if adjoint { ", true" } else { "" };
+        format!(
+            "Sweeps<Diagonal::{lower}, Diagonal::{upper}, Pivoting::{pivoting:?}, {identity}, {conjugate}{adjoint}>"
+        )
     }
 }

@@ -8,6 +8,7 @@ mod op;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
+pub(crate) use magma_kernels::Part;
 pub(crate) use op::{DeterminantViews, Filling, Op};
 
 use crate::{Precision, Result};

@@ -1,8 +1,8 @@
 //! The leaf operations: what algorithms ask of a backend.
 
-use magma_kernels::Sweeps;
+use magma_kernels::{Part, Sweeps};
 
-use crate::{matrix::View, plan::Plan};
+use crate::{c64, matrix::View, plan::Plan};
 
 /// One step over a batch. All its views have the same `count`; those that are only read may have stride 0.
 ///
@@ -19,49 +19,82 @@ pub(crate) enum Op {
     FactorAndSolve { a: View, pivots: View, info: View, x: View, plan: Plan },
     /// The inverses of `source`, NaN where `info` is not 0. Only with [`Plan::Warp`].
     Invert { source: View, inverse: View, info: View, determinants: Option<DeterminantViews>, plan: Plan },
+    /// `potrf` of the lower triangle of the square `source` into that of `factors`. They, `info` and `first` are as in
+    /// [`Op::Factor`]. The other triangle of `factors` is not written.
+    ///
+    /// With `x`, which only [`Plan::Warp`] takes, it is `posv`: `x` is solved with L Lᴴ, or with the conjugate of that
+    /// if `x_conjugate`, and is NaN where `info` is not 0.
+    Cholesky { source: View, factors: View, info: View, first: usize, x: Option<View>, x_conjugate: bool, plan: Plan },
+    /// `geqrf` of the m × n `source` into `factors`, as in [`Op::Factor`]. `tau` are columns of min(m, n) scalars.
+    Qr { source: View, factors: View, tau: View, plan: Plan },
+    /// `ung2r`, in place, with a reflector for each column of `a`.
+    FormQ { a: View, tau: View, plan: Plan },
+    /// C = Q C, or Qᴴ C if `adjoint`. `v` is `c.rows` × `tau.rows`; its unit diagonal and the zeros above are implied.
+    /// If `v` is conjugated, so is all of Q.
+    Reflect { v: View, tau: View, c: View, adjoint: bool, plan: Plan },
     /// Overwrites `x` by solving with the square `triangles` as `sweeps` says. They alone may be conjugated.
     /// `pivots` are there if `sweeps` has pivoting.
     Substitute { triangles: View, pivots: Option<View>, x: View, sweeps: Sweeps, plan: Plan },
     /// `laswp`: for each j, upward or in `reverse`, swaps row j of `a` with row `pivots[j] - 1 - first`.
     SwapRows { a: View, pivots: View, first: usize, reverse: bool },
-    /// C -= A B. `a` alone may be conjugated. `streamed` asks for one gemm per matrix, over several streams.
-    SubtractProduct { a: View, b: View, c: View, streamed: bool },
-    /// Copies matrices to others of the same shape and order.
-    Copy { from: View, to: View },
-    /// Overwrites matrices.
-    Fill { to: View, with: Filling },
+    /// C = α A B + β C, in `part` of C. `a` and `b` may be conjugated, and may have no columns and no rows.
+    /// β = 0 does not read C, and α = 0 reads neither A nor B. The host ignores `plan`.
+    Product { alpha: c64, a: View, b: View, beta: c64, c: View, part: Part, plan: Plan },
+    /// `to` = α `from` + β `to`, in `part`. They have one shape and any two orders, and `from` may be conjugated.
+    /// (1, 0) copies bits. β = 0 does not read `to`, and α = 0 does not read `from`, which may then be `to`.
+    Combine { alpha: c64, from: View, beta: c64, to: View, part: Part },
+    /// Overwrites `part` of the matrices.
+    Fill { to: View, part: Part, with: Filling },
     /// Reads the diagonals of the square `factors`, which may be 0 × 0, and writes each output that is there.
-    ScanDiagonal { factors: View, pivots: View, determinants: Option<DeterminantViews>, info: Option<View> },
+    /// `info` is the first zero, from 1. Without `pivots` the determinant is that of L Lᴴ: its logarithm is doubled.
+    ScanDiagonal { factors: View, pivots: Option<View>, determinants: Option<DeterminantViews>, info: Option<View> },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Filling {
-    Zero,
-    /// Ones on the diagonal and zeros elsewhere, in any shape.
-    Identity,
+    /// As `laset`, in any shape.
+    Constant { off_diagonal: c64, diagonal: c64 },
     /// NaN in the matrices whose `info` is not 0. The others stay as they are.
-    NanWhereFailed {
-        info: View,
-    },
+    NanWhereFailed { info: View },
+}
+
+impl Filling {
+    pub const ZERO: Self = Self::Constant { off_diagonal: c64::ZERO, diagonal: c64::ZERO };
+    pub const IDENTITY: Self = Self::Constant { off_diagonal: c64::ZERO, diagonal: c64::ONE };
 }
 
 /// Both 1 × 1. A singular matrix has sign 0 and logarithm -∞.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DeterminantViews {
     /// det / |det|, in the operation's precision.
-    pub signs: View,
+    pub signs: Option<View>,
     /// ln |det|, in its real precision.
     pub logarithms: View,
 }
 
 impl Op {
+    /// Copies the bits of whole matrices.
+    pub fn copy(from: View, to: View) -> Self {
+        Self::Combine { alpha: c64::ONE, from, beta: c64::ZERO, to, part: Part::All }
+    }
+
     pub fn is_empty(&self) -> bool {
-        match self {
-            Self::Factor { factors: a, .. } | Self::FactorAndSolve { a, .. } => a.is_empty(),
-            Self::Invert { inverse: to, .. } | Self::Copy { to, .. } | Self::Fill { to, .. } => to.is_empty(),
-            Self::Substitute { x, .. } => x.is_empty(),
-            Self::SwapRows { a, pivots, .. } => a.is_empty() || pivots.is_empty(),
-            Self::SubtractProduct { a, c, .. } => a.is_empty() || c.is_empty(),
+        match *self {
+            Self::Factor { factors: to, .. }
+            | Self::FactorAndSolve { a: to, .. }
+            | Self::Invert { inverse: to, .. }
+            | Self::Cholesky { factors: to, .. }
+            | Self::Qr { factors: to, .. }
+            | Self::FormQ { a: to, .. }
+            | Self::Substitute { x: to, .. }
+            | Self::Combine { to, .. }
+            | Self::Fill { to, .. } => to.is_empty(),
+            Self::Reflect { tau: steps, c: to, .. } | Self::SwapRows { a: to, pivots: steps, .. } => {
+                to.is_empty() || steps.is_empty()
+            }
+            Self::Product { alpha, a, beta, c, .. } => {
+                c.is_empty() || beta == c64::ONE && (a.is_empty() || alpha == c64::ZERO)
+            }
             Self::ScanDiagonal { factors, .. } => factors.count == 0,
         }
     }

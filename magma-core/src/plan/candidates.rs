@@ -34,16 +34,16 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     if problem.m <= 16 {
         return plans;
     }
-    if problem.routine != Routine::Getrs || problem.rhs > 1 {
+    if !matches!(problem.routine, Routine::Getrs | Routine::Potrs) || problem.rhs > 1 {
         plans.extend(tile_shapes(element, problem.m, gpu).into_iter().map(Plan::Tiled));
     }
     match problem.routine {
         // Each shape would compile anew, so only those that usually suit the factorization are tried.
         Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
         Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
-        Routine::Getrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
-        Routine::Getrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
-        Routine::Inverse => {}
+        Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
+        Routine::Getrs | Routine::Potrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
+        _ => {}
     }
     plans
 }
@@ -52,7 +52,7 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
 pub(super) fn with_registers(shape: WarpShape, problem: &Problem) -> WarpShape {
     let (element, &Problem { routine, m, n, rhs, .. }) = (problem.precision.element(), problem);
     let columns = match routine {
-        Routine::Getrs => rhs.min(4),
+        Routine::Getrs | Routine::Potrs => rhs.min(4),
         Routine::Getri => n.min(4),
         _ => problem.warp_rhs(),
     };
@@ -180,7 +180,7 @@ fn compositions(problem: &Problem) -> Vec<Plan> {
     let mut plans = Vec::new();
     for &streams_from in thresholds {
         match routine {
-            Routine::Gesv | Routine::Inverse => plans.push(Plan::Composed),
+            _ if routine.is_composed() => plans.push(Plan::Composed),
             Routine::Getrf if m >= 256 && n >= 256 => {
                 let blockings = [
                     (64, 64),
@@ -196,7 +196,7 @@ fn compositions(problem: &Problem) -> Vec<Plan> {
                 let shorter = blockings.into_iter().filter(|&(block, _)| block < n);
                 plans.extend(shorter.map(|(block, leaf)| Plan::Blocked { block, leaf, streams_from }));
             }
-            Routine::Getrs | Routine::Getri if m >= 192 && (problem.has_many_rhs() || m > 1024) => {
+            Routine::Getrs | Routine::Potrs | Routine::Getri if m >= 192 && (problem.has_many_rhs() || m > 1024) => {
                 let shorter = [64, 128, 256, 512].into_iter().filter(|&leaf| leaf < m);
                 plans.extend(shorter.map(|leaf| Plan::Recursive { leaf, streams_from }));
             }

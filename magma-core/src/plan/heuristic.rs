@@ -17,14 +17,17 @@ impl Plan {
     pub fn heuristic(problem: &Problem, gpu: Option<&Gpu>) -> Self {
         let &Problem { routine, m, n, .. } = problem;
         match (routine, leaf(problem, gpu)) {
-            (_, Some(plan @ (Self::Lapack | Self::Warp(_)))) => plan,
+            (Routine::Potrs, _) => Self::heuristic(&Problem { routine: Routine::Getrs, ..*problem }, gpu),
+            (_, Some(plan @ (Self::Lapack | Self::Warp(_)))) | (Routine::Gemm | Routine::Gemv, Some(plan)) => plan,
             (_, Some(plan @ Self::Vector(_))) if !problem.has_many_rhs() => plan,
-            (Routine::Gesv | Routine::Inverse, _) => Self::Composed,
+            _ if routine.is_composed() => Self::Composed,
             (Routine::Getrf, Some(plan @ Self::Tiled(_))) if n <= BLOCK || m.max(n) <= TILED_ROWS => plan,
             (Routine::Getrf, Some(Self::Unblocked)) => {
                 Self::Blocked { block: BLOCK, leaf: 8, streams_from: STREAMS_FROM }
             }
-            (Routine::Getrf, _) => Self::Blocked { block: BLOCK, leaf: BLOCK / 2, streams_from: STREAMS_FROM },
+            (Routine::Getrf | Routine::Potrf | Routine::Geqrf | Routine::Ungqr, _) => {
+                Self::Blocked { block: BLOCK, leaf: BLOCK / 2, streams_from: STREAMS_FROM }
+            }
             (_, Some(plan)) if m <= TILED_ROWS / 2 => plan,
             _ => Self::Recursive { leaf: BLOCK, streams_from: STREAMS_FROM },
         }
@@ -36,6 +39,9 @@ impl Plan {
 pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     let fits = |plan: &Plan| plan.fits(problem, gpu);
     let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
+    if matches!(problem.routine, Routine::Gemm | Routine::Gemv) {
+        return Some(Plan::Cublas { streamed: false });
+    }
     let (element, &Problem { m, n, .. }) = (problem.precision.element(), problem);
     let many_rhs = problem.has_many_rhs();
 

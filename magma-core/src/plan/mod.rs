@@ -7,49 +7,19 @@
 mod candidates;
 mod heuristic;
 mod planner;
+mod routine;
 mod table;
 
 use std::fmt;
 
-pub use magma_kernels::{TileShape, VectorShape, WarpShape};
+pub use magma_kernels::{ChunkShape, LaneShape, TileShape, VectorShape, WarpShape};
 pub use planner::Origin;
 pub(crate) use planner::Planner;
+pub use routine::Routine;
 use serde::{Deserialize, Serialize};
 pub use table::{Entry, Table};
 
 use crate::{Gpu, Precision, Result, backend::cuda, program::Program};
-
-/// A routine that has plans of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Routine {
-    /// [`getrf`](crate::getrf), and the panels of its blocked form.
-    Getrf,
-    /// [`getrs`](crate::getrs), and the triangular solves inside other routines.
-    Getrs,
-    /// [`getri`](crate::getri)
-    Getri,
-    /// [`gesv`](crate::gesv)
-    Gesv,
-    /// [`invert`](crate::invert)
-    Inverse,
-}
-
-impl Routine {
-    /// All of them.
-    pub const ALL: [Self; 5] = [Self::Getrf, Self::Getrs, Self::Getri, Self::Gesv, Self::Inverse];
-
-    /// Whether it takes right-hand sides.
-    pub fn has_rhs(self) -> bool {
-        matches!(self, Self::Getrs | Self::Gesv)
-    }
-}
-
-impl fmt::Display for Routine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// What a plan is chosen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,11 +28,11 @@ pub struct Problem {
     pub routine: Routine,
     /// Its precision.
     pub precision: Precision,
-    /// Rows of A.
+    /// Rows of A, or of C in a product.
     pub m: usize,
-    /// Columns of A, which only [`Routine::Getrf`] lets differ from `m`.
+    /// Columns of A, or of C in a product. [`Routine::Unmqr`] has `n` reflectors of `m` rows.
     pub n: usize,
-    /// Right-hand sides per matrix, or 0 for a routine that has none.
+    /// Right-hand sides per matrix, or the depth of a product, or 0 for a routine that has neither.
     pub rhs: usize,
     /// The number of matrices.
     pub batch: usize,
@@ -82,15 +52,15 @@ impl Problem {
 
     /// Whether the right-hand sides fill the narrowest strip.
     fn has_many_rhs(&self) -> bool {
-        self.routine == Routine::Getri || self.routine == Routine::Getrs && self.rhs >= 8
+        self.routine == Routine::Getri || matches!(self.routine, Routine::Getrs | Routine::Potrs) && self.rhs >= 8
     }
 
     /// The columns beside A that a warp must have room for. Its solves take more by the same number at a time.
     fn warp_rhs(&self) -> usize {
         match self.routine {
-            Routine::Getrf | Routine::Inverse => 0,
-            Routine::Getrs | Routine::Getri => 1,
-            Routine::Gesv => self.rhs,
+            Routine::Getrs | Routine::Getri | Routine::Potrs => 1,
+            Routine::Gesv | Routine::Posv => self.rhs,
+            _ => 0,
         }
     }
 }
@@ -99,7 +69,7 @@ impl Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
 pub enum Plan {
-    /// On the host: `getrf`, `getrs` or `getri` by LAPACK, matrix by matrix.
+    /// On the host: by LAPACK or the BLAS, matrix by matrix.
     Lapack,
     /// Any routine in one kernel, with each matrix in the registers of part of a warp.
     Warp(WarpShape),
@@ -115,9 +85,19 @@ pub enum Plan {
     },
     /// `getrs` in one kernel that streams the factors once for every few right-hand sides.
     Vector(VectorShape),
-    /// `getrf` column by column in device memory: slow, but for a panel of any height.
+    /// `geqrf`, `ungqr` or `unmqr` in one kernel, with what it writes in registers.
+    Lanes(LaneShape),
+    /// `potrf` or `unmqr` of any size in one kernel.
+    Chunked(ChunkShape),
+    /// A product by cuBLAS, or by the heuristic's kernel where cuBLAS cannot express it.
+    Cublas {
+        /// One gemm per matrix, over several streams, and not one batched gemm.
+        streamed: bool,
+    },
+    /// `getrf` column by column in device memory: slow, but for a panel of any height. `geqrf` and `ungqr`
+    /// take it for a single column.
     Unblocked,
-    /// `getrf` by panels.
+    /// `getrf`, `potrf`, `geqrf` or `ungqr` by panels.
     Blocked {
         /// Columns per panel.
         block: usize,
@@ -133,7 +113,7 @@ pub enum Plan {
         /// As in [`Plan::Blocked`].
         streams_from: usize,
     },
-    /// `gesv` or the inverse as `getrf` and a solve, each with its own plan.
+    /// By other routines, each with its own plan: `gesv` as `getrf` and `getrs`, for example.
     Composed,
 }
 
@@ -147,14 +127,18 @@ impl Plan {
 
     /// Whether it can run `problem`, in every layout, on `gpu` or, without one, on the host.
     pub fn fits(&self, problem: &Problem, gpu: Option<&Gpu>) -> bool {
-        use Routine::{Gesv, Getrf, Getri, Getrs, Inverse};
+        use Routine::*;
         let (&Problem { routine, m, n, .. }, element) = (problem, problem.precision.element());
         match (*self, routine, gpu) {
-            (Self::Lapack, Getrf | Getrs | Getri, None) | (Self::Composed, Gesv | Inverse, _) => true,
-            (Self::Blocked { block, leaf, .. }, Getrf, _) => (1..=block).contains(&leaf),
+            (_, Potrs, _) => self.fits(&Problem { routine: Getrs, ..*problem }, gpu),
+            (Self::Lapack, _, None) => !routine.is_composed(),
+            (Self::Composed, _, _) => routine.is_composed(),
+            (Self::Cublas { .. }, Gemm | Gemv, Some(_)) => true,
+            (Self::Blocked { block, leaf, .. }, Getrf | Potrf | Geqrf | Ungqr, _) => (1..=block).contains(&leaf),
             (Self::Recursive { leaf, .. }, Getrs | Getri, _) => (1..=Self::MAX_SOLVE_LEAF).contains(&leaf),
             (Self::Unblocked, Getrf, Some(_)) => true,
-            (Self::Warp(shape), _, Some(gpu)) => {
+            (Self::Unblocked, Geqrf | Ungqr, Some(_)) => n == 1,
+            (Self::Warp(shape), Getrf | Getrs | Getri | Gesv | Inverse | Potrf | Posv, Some(gpu)) => {
                 let rhs = problem.warp_rhs();
                 m > 0 && rhs <= Self::MAX_FUSED_RHS && shape.fits(element, m, n, rhs, gpu.shared_bytes)
             }

@@ -51,8 +51,13 @@ impl Planner {
 
     /// A single operation, for a panel or a triangle of a plan that fits.
     pub fn leaf_plan(&self, problem: &Problem) -> Plan {
+        self.leaf_plan_if_any(problem).expect("plans fit only if their leaves do")
+    }
+
+    /// A single operation, if some kernel holds the problem.
+    pub fn leaf_plan_if_any(&self, problem: &Problem) -> Option<Plan> {
         let found = self.look_up(problem, Plan::is_leaf).map(|(plan, _)| plan);
-        found.or_else(|| heuristic::leaf(problem, self.gpu.as_ref())).expect("plans fit only if their leaves do")
+        found.or_else(|| heuristic::leaf(problem, self.gpu.as_ref()))
     }
 
     fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<(Plan, Origin)> {
