@@ -1,0 +1,50 @@
+//! Solutions of rectangular systems.
+
+use magma_core::{Precision, Transpose, c64};
+
+use super::{exponent, ratio, scaled, solve};
+use crate::dense::{Dense, largest, sum_of_moduli};
+
+/// The worst ratio over the columns of X and B, for M = op(A) of m × n and full rank. X has n rows and B has m.
+///
+/// - If m > n, the residual must be orthogonal to M: ‖Mᴴ (b - M x)‖₁ / (m ‖M‖₁ (‖M‖₁ ‖x‖₁ + ‖b‖₁) ε), after LAPACK's
+///   `xQRT17`.
+/// - Otherwise x must pass [`solve`] and lie in the span of M's rows: ‖x - Mᴴ y‖₁ / (n ‖Mᴴ‖₁ ‖y‖₁ ε) for the best y,
+///   after `xQRT14`.
+///
+/// Both are backward errors, so they hold whatever the condition of A.
+pub fn least_squares(a: &Dense, transpose: Transpose, x: &Dense, b: &Dense, precision: Precision) -> f64 {
+    if !(a.is_finite() && x.is_finite() && b.is_finite()) {
+        return f64::INFINITY;
+    }
+    let (a_shift, x_shift) = (-exponent(a.entries()), -exponent(x.entries()));
+    let (a, x, b) = (scaled(&a.transposed(transpose), a_shift), scaled(x, x_shift), scaled(b, a_shift + x_shift));
+    let (m, n, adjoint) = (a.rows(), a.columns(), a.transposed(Transpose::Conjugate));
+    let length = |a: &Dense, j| sum_of_moduli(a.column(j));
+    let worst = |error: Dense, size: &dyn Fn(usize) -> f64| {
+        largest((0..error.columns()).map(|j| ratio(length(&error, j), m.max(n) as f64 * size(j), precision)))
+    };
+    if m > n {
+        let norm = a.norm_1();
+        return worst(adjoint.times(&b.minus(&a.times(&x))), &|j| norm * (norm * length(&x, j) + length(&b, j)));
+    }
+    let solved = solve(&a, Transpose::No, &x, &b, precision);
+    if m == n {
+        return solved;
+    }
+    let (Some(y), norm) = (lapack_least_squares(&adjoint, &x), adjoint.norm_1()) else { return f64::INFINITY };
+    solved.max(worst(x.minus(&adjoint.times(&y)), &|j| norm * length(&y, j)))
+}
+
+/// The X of LAPACK's `zgels`, unless it finds A to lack full rank.
+pub fn lapack_least_squares(a: &Dense, b: &Dense) -> Option<Dense> {
+    let (m, n, rhs) = (a.rows(), a.columns(), b.columns());
+    let tall = m.max(n).max(1);
+    let mut x: Vec<c64> = Dense::from_fn(tall, rhs, |i, j| if i < m { b[(i, j)] } else { c64::ZERO }).to_vec();
+    let (mut a, mut work, mut info) = (a.entries().to_vec(), vec![c64::ZERO; 64 * (tall + rhs)], 0);
+    let int = |size: usize| i32::try_from(size).expect("the matrix fits the host's memory");
+    let (lda, ldb, lwork) = (int(m.max(1)), int(tall), int(work.len()));
+    // SAFETY: the slices have the sizes that are given.
+    unsafe { lapack::zgels(b'N', int(m), int(n), int(rhs), &mut a, lda, &mut x, ldb, &mut work, lwork, &mut info) };
+    (info == 0).then(|| Dense::from_fn(n, rhs, |i, j| x[i + j * tall]))
+}
