@@ -31,6 +31,7 @@ struct Matrices {
   unsigned long long address, stride, offset;
   long long pitch;
   int indirect;
+  int table;  // see `mixed.cuh`
 
   // An optional argument that is left out has address 0.
   DEVICE bool is_given() const { return address != 0; }
@@ -84,23 +85,38 @@ struct SwapArgs {
   int block_columns;
 };
 
+// y = alpha x + beta y, in a part of each matrix.
+struct UpdateArgs {
+  double alpha[2], beta[2];
+  int side;       // 1 for the lower triangle, -1 for the upper, 0 for all
+  int hermitian;  // the diagonal is real
+};
+
 struct ProductArgs {
   Shape shape;
   Matrices a, b, c;
-  int k;
+  UpdateArgs update;
+  int k, conjugate_a, conjugate_b;
+};
+
+struct DotsArgs {
+  ProductArgs product;
+  long long x_stride, y_stride;  // in bytes, down the one column of B and of C
+  int lanes;                     // that share a sum, a power of two
 };
 
 struct ElementwiseArgs {
   Shape shape;
   Matrices from, to;
-  int team;  // threads per patch, a power of two
-  int patch_rows, patch_columns;
+  UpdateArgs update;
+  int conjugate;
+  int patch_rows, patch_columns;  // for the kernels that work by patches
 };
 
 struct ScanArgs {
   Shape shape;
-  Matrices factors, pivots;
-  Matrices info, signs, logarithms;  // optional
+  Matrices factors;
+  Matrices pivots, info, signs, logarithms;  // optional
 };
 
 DEVICE constexpr int divide_up(int x, int by) { return (x + by - 1) / by; }

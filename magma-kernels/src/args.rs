@@ -9,6 +9,7 @@ pub struct Matrices {
     pub offset: u64,
     pub pitch: i64,
     pub indirect: i32,
+    pub table: i32,
 }
 
 #[repr(C)]
@@ -65,12 +66,33 @@ pub struct Swap {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
+pub struct Update {
+    pub alpha: [f64; 2],
+    pub beta: [f64; 2],
+    pub side: i32,
+    pub hermitian: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Product {
     pub shape: Shape,
     pub a: Matrices,
     pub b: Matrices,
     pub c: Matrices,
+    pub update: Update,
     pub k: i32,
+    pub conjugate_a: i32,
+    pub conjugate_b: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dots {
+    pub product: Product,
+    pub x_stride: i64,
+    pub y_stride: i64,
+    pub lanes: i32,
 }
 
 #[repr(C)]
@@ -79,7 +101,8 @@ pub struct Elementwise {
     pub shape: Shape,
     pub from: Matrices,
     pub to: Matrices,
-    pub team: i32,
+    pub update: Update,
+    pub conjugate: i32,
     pub patch_rows: i32,
     pub patch_columns: i32,
 }
@@ -95,6 +118,22 @@ pub struct Scan {
     pub logarithms: Matrices,
 }
 
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Members {
+    pub list: u64,
+    pub parts: i32,
+    pub part_rows: i32,
+    pub part_columns: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mixed<Uniform> {
+    pub uniform: Uniform,
+    pub members: Members,
+}
+
 /// The argument of any kernel. A pointer to it is a pointer to the structure inside.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -104,6 +143,10 @@ pub union Args {
     pub solve: Solve,
     pub swap: Swap,
     pub product: Product,
+    pub dots: Dots,
     pub elementwise: Elementwise,
     pub scan: Scan,
+    pub mixed_factor: Mixed<Factor>,
+    pub mixed_solve: Mixed<Solve>,
+    pub mixed_product: Mixed<Product>,
 }

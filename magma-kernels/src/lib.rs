@@ -16,13 +16,15 @@ mod headers;
 mod kernel;
 mod nvrtc;
 mod part;
+mod product;
 mod shape;
 mod sweeps;
 mod target;
 
 pub use compiler::{Compiled, Compiler, Source};
 pub use error::Error;
-pub use kernel::{Element, Elementwise, Kernel, Order, Template};
+pub use kernel::{Blas, Element, Kernel, Order, Template, Walk};
 pub use part::Part;
+pub use product::ProductShape;
 pub use shape::{ChunkShape, LaneShape, Staging, TileShape, VectorShape, WarpShape, WarpTile};
 pub use sweeps::{Diagonal, Pivoting, Sweeps};

@@ -1,6 +1,6 @@
 //! The entries of a matrix that an operation writes.
 
-/// All of a matrix, or one triangle with the diagonal. `cuda/blas/part.cuh` has the same.
+/// All of a matrix, or one triangle with the diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     /// Every entry.

@@ -9,7 +9,7 @@ const MAX_REGISTERS: usize = 255;
 const REGISTER_FILE: usize = 1 << 16;
 
 /// Whether a block of `warps` warps fits in the register file, which is in four parts that each hold whole warps.
-fn fits_block(warps: usize, registers: usize) -> bool {
+pub(crate) fn fits_block(warps: usize, registers: usize) -> bool {
     32 * warps <= MAX_THREADS && warps.next_multiple_of(4) * 32 * registers.next_multiple_of(8) <= REGISTER_FILE
 }
 

@@ -23,6 +23,18 @@ pub(crate) struct View {
     pub order: Order,
     /// Elements are conjugated as they are read. Never set on a view that is written.
     pub conjugate: bool,
+    /// Set if the matrices differ in size. Only a GPU takes such a view, and only whole or transposed.
+    pub members: Option<Members>,
+}
+
+/// Makes a [`View`] a selection from a [mixed batch](crate::mixed). Its `address` and `stride` are then those of the
+/// batch's table, and its `rows` and `columns` are bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Members {
+    /// The address of `count` matrix numbers, as `u32`. They select from the uniform views of an operation too.
+    pub list: u64,
+    /// Every matrix is aligned to whole elements.
+    pub aligned: bool,
 }
 
 // The address arithmetic wraps, because the offset and stride of an empty view are not bounded by any memory.
@@ -30,7 +42,20 @@ impl View {
     pub fn strided(address: u64, size: usize, layout: Layout) -> Self {
         let Layout { rows, columns, count, order, ld, stride, offset } = layout;
         let (address, stride) = (address.wrapping_add(bytes(offset, size)), bytes(stride, size));
-        Self { address, stride, offset: 0, indirect: false, size, rows, columns, count, ld, order, conjugate: false }
+        Self {
+            address,
+            stride,
+            offset: 0,
+            indirect: false,
+            size,
+            rows,
+            columns,
+            count,
+            ld,
+            order,
+            conjugate: false,
+            members: None,
+        }
     }
 
     pub fn pointers(array: u64, size: usize, layout: Layout) -> Self {
@@ -54,6 +79,10 @@ impl View {
         self.block(rows, 0..self.columns)
     }
 
+    pub fn column_range(self, columns: Range<usize>) -> Self {
+        self.block(0..self.rows, columns)
+    }
+
     pub fn matrices(self, matrices: Range<usize>) -> Self {
         debug_assert!(matrices.end <= self.count);
         let address = self.address.wrapping_add(self.stride.wrapping_mul(matrices.start as u64));
@@ -62,6 +91,14 @@ impl View {
 
     pub fn transpose(self) -> Self {
         Self { rows: self.columns, columns: self.rows, order: self.order.transpose(), ..self }
+    }
+
+    pub fn conjugated(self) -> Self {
+        Self { conjugate: !self.conjugate, ..self }
+    }
+
+    pub fn adjoint(self) -> Self {
+        self.transpose().conjugated()
     }
 
     /// A batch of one repeated `count` times; any other batch as it is.

@@ -28,6 +28,9 @@ impl Plan {
 }
 
 fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
+    if matches!(problem.routine, Routine::Gemm | Routine::Gemv) {
+        return super::blas::candidates(problem, gpu);
+    }
     let element = problem.precision.element();
     let mut plans: Vec<_> = warp_shapes(problem).into_iter().map(Plan::Warp).collect();
     // A block has at least a warp, most of which would idle on a smaller matrix.

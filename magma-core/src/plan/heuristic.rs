@@ -40,7 +40,7 @@ pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     let fits = |plan: &Plan| plan.fits(problem, gpu);
     let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
     if matches!(problem.routine, Routine::Gemm | Routine::Gemv) {
-        return Some(Plan::Cublas { streamed: false });
+        return Some(super::blas::heuristic(problem, gpu));
     }
     let (element, &Problem { m, n, .. }) = (problem.precision.element(), problem);
     let many_rhs = problem.has_many_rhs();

@@ -4,6 +4,7 @@
 //! what fits a problem ([`Plan::fits`]), what is worth timing ([`Plan::candidates`]) and what to do on a GPU that
 //! nobody has timed ([`Plan::heuristic`]). Measured choices are in a [`Table`].
 
+pub(crate) mod blas;
 mod candidates;
 mod heuristic;
 mod planner;
@@ -12,7 +13,7 @@ mod table;
 
 use std::fmt;
 
-pub use magma_kernels::{ChunkShape, LaneShape, TileShape, VectorShape, WarpShape};
+pub use magma_kernels::{ChunkShape, LaneShape, ProductShape, TileShape, VectorShape, WarpShape};
 pub use planner::Origin;
 pub(crate) use planner::Planner;
 pub use routine::Routine;
@@ -89,7 +90,11 @@ pub enum Plan {
     Lanes(LaneShape),
     /// `potrf` or `unmqr` of any size in one kernel.
     Chunked(ChunkShape),
-    /// A product by cuBLAS, or by the heuristic's kernel where cuBLAS cannot express it.
+    /// `gemm` in one kernel, with a block per tile of C.
+    Product(ProductShape),
+    /// `gemv` in one kernel, with a few lanes for every few rows.
+    Dots,
+    /// A product by cuBLAS, or by one of our kernels where cuBLAS cannot express it.
     Cublas {
         /// One gemm per matrix, over several streams, and not one batched gemm.
         streamed: bool,
@@ -133,7 +138,7 @@ impl Plan {
             (_, Potrs, _) => self.fits(&Problem { routine: Getrs, ..*problem }, gpu),
             (Self::Lapack, _, None) => !routine.is_composed(),
             (Self::Composed, _, _) => routine.is_composed(),
-            (Self::Cublas { .. }, Gemm | Gemv, Some(_)) => true,
+            (_, Gemm | Gemv, Some(gpu)) => blas::fits(*self, problem, gpu),
             (Self::Blocked { block, leaf, .. }, Getrf | Potrf | Geqrf | Ungqr, _) => (1..=block).contains(&leaf),
             (Self::Recursive { leaf, .. }, Getrs | Getri, _) => (1..=Self::MAX_SOLVE_LEAF).contains(&leaf),
             (Self::Unblocked, Getrf, Some(_)) => true,

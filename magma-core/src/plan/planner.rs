@@ -60,6 +60,18 @@ impl Planner {
         found.or_else(|| heuristic::leaf(problem, self.gpu.as_ref()))
     }
 
+    /// A plan that is `wanted`: the caller's or the table's, or else the first among the candidates.
+    pub fn plan_among(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<Plan> {
+        let found = self.look_up(problem, wanted).map(|(plan, _)| plan);
+        found
+            .or_else(|| heuristic::leaf(problem, self.gpu.as_ref()).filter(wanted))
+            .or_else(|| Plan::candidates(problem, self.gpu.as_ref()).into_iter().find(wanted))
+    }
+
+    pub fn gpu(&self) -> Option<&Gpu> {
+        self.gpu.as_ref()
+    }
+
     fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<(Plan, Origin)> {
         let usable = |plan: &Plan| wanted(plan) && plan.fits(problem, self.gpu.as_ref());
         let given = self.given[problem.routine as usize].filter(usable).map(|plan| (plan, Origin::Caller));

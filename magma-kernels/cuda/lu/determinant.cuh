@@ -27,7 +27,8 @@ template <class T> struct Determinant {
     }
   }
 
-  DEVICE void store(const Matrices& signs, const Matrices& logarithms, long long k, bool singular) const {
+  // `signs` is optional. The logarithm is that of the product to the given `power`.
+  DEVICE void store(const Matrices& signs, const Matrices& logarithms, long long k, bool singular, int power = 1) const {
     const T x = choose(singular, T{}, mantissa);
     Real<T> size;
     T sign;
@@ -39,9 +40,9 @@ template <class T> struct Determinant {
       sign = x > 0 ? 1 : x < 0 ? -1 : x;
     }
     constexpr double ln_2 = 0.6931471805599453;
-    *signs.start<T>(k) = sign;
+    if (signs.is_given()) *signs.start<T>(k) = sign;
     // Doubled, the mantissa of a power of two is 1, whose logarithm is exact.
-    *logarithms.start<Real<T>>(k) = Real<T>(fma(double(exponent - 1), ln_2, double(log(2 * size))));
+    *logarithms.start<Real<T>>(k) = power * Real<T>(fma(double(exponent - 1), ln_2, double(log(2 * size))));
   }
 };
 

@@ -1,4 +1,5 @@
-// What the diagonal of U tells: the determinant, and the first zero pivot. A group of lanes per matrix.
+// What the diagonal of a factor tells: the determinant, and the first zero. A group of lanes per matrix.
+// Without pivots, the determinant is that of the factor times its adjoint.
 #pragma once
 #include "lu/determinant.cuh"
 #include "pivot.cuh"
@@ -17,15 +18,16 @@ template <class T, int Lanes> struct ScanDiagonal {
       // The diagonal is in the same place in either order.
       const T pivot = args.factors.at<T, Order::ColumnMajor>(k)(j, j);
       if (is_zero(pivot)) columns_from_failure = max(columns_from_failure, unsigned(n - j));
-      if (!args.signs.is_given()) continue;
-      determinant.multiply_by(choose(read_pivot(args.pivots.start<int>(k), j, n) == j, pivot, negate(pivot)));
+      if (!args.logarithms.is_given()) continue;
+      const bool swapped = args.pivots.is_given() && read_pivot(args.pivots.start<int>(k), j, n) != j;
+      determinant.multiply_by(choose(swapped, negate(pivot), pivot));
     }
     determinant.template combine<Lanes>();
     columns_from_failure = group_max<Lanes>(columns_from_failure);
     const int failed = columns_from_failure ? n + 1 - columns_from_failure : 0;
     if (job != k || lane != 0) return;
     if (args.info.is_given()) *args.info.start<int>(k) = failed;
-    if (args.signs.is_given()) determinant.store(args.signs, args.logarithms, k, failed);
+    if (args.logarithms.is_given()) determinant.store(args.signs, args.logarithms, k, failed, args.pivots.is_given() ? 1 : 2);
   }
 };
 

@@ -10,44 +10,37 @@ use cudarc::{
     driver::{CudaEvent, CudaStream},
 };
 use magma_macros::precisions;
-use num_traits::One;
+use num_complex::ComplexFloat;
 
-use super::{CudaDevice, is_capturing};
-use crate::{Error, Order, Precision, Result, error::require, matrix::View};
+use super::{CudaDevice, is_capturing, lower::Product};
+use crate::{Error, Order, Precision, Result, c64, error::require, matrix::View};
 
 /// Streams for one gemm per matrix. Each fills most of the GPU, so a few cover one another's tails.
 const HELPERS: usize = 4;
 /// Each stream has its own, which makes results repeatable and keeps cuBLAS from allocating.
 const WORKSPACE_BYTES: usize = 4 << 20;
 
-/// C -= A B with C column-major, in a form that cuBLAS takes.
+/// A product with C column-major, in a form that cuBLAS takes.
 pub(super) struct Gemm {
     precision: Precision,
-    a: View,
-    b: View,
-    c: View,
+    product: Product,
     streamed: bool,
 }
 
 impl Gemm {
     /// `None` if it needs a conjugate without a transpose, or has more matrices than cuBLAS can count.
-    pub fn new(precision: Precision, a: View, b: View, c: View, streamed: bool) -> Option<Self> {
-        let (a, b, c) = match c.order {
-            Order::ColumnMajor => (a, b, c),
-            Order::RowMajor => (b.transpose(), a.transpose(), c.transpose()),
-        };
+    pub fn new(precision: Precision, product: Product, streamed: bool) -> Option<Self> {
+        let product @ Product { a, b, c, .. } = product.with_c(Order::ColumnMajor);
         let expressible = |view: View| !(view.conjugate && precision.is_complex() && view.order == Order::ColumnMajor);
         (expressible(a) && expressible(b) && c.count <= i32::MAX as usize).then_some(Self {
             precision,
-            a,
-            b,
-            c,
+            product,
             streamed,
         })
     }
 
     pub fn operands(&self) -> [View; 3] {
-        [self.a, self.b, self.c]
+        [self.product.a, self.product.b, self.product.c]
     }
 
     /// Whether only the device knows where some of the matrices are.
@@ -57,11 +50,11 @@ impl Gemm {
 
     /// The size of one operand's array of addresses.
     fn array_bytes(&self) -> usize {
-        self.c.count * size_of::<u64>()
+        self.product.c.count * size_of::<u64>()
     }
 
     fn forks(&self) -> bool {
-        self.streamed && self.c.count > 1 && !self.needs_addresses()
+        self.streamed && self.product.c.count > 1 && !self.needs_addresses()
     }
 
     /// cuBLAS's share for each stream that it runs on, and then any arrays of addresses.
@@ -125,7 +118,7 @@ impl Blas {
             result::set_stream(self.handle, stream.cu_stream().cast())?;
             let workspace = workspace + (share * WORKSPACE_BYTES) as u64;
             sys::cublasSetWorkspace_v2(self.handle, workspace as _, WORKSPACE_BYTES).result()?;
-            call(gemm.precision, self.handle, operands, arrays)
+            call(gemm.precision, self.handle, [gemm.product.update.alpha, gemm.product.update.beta], operands, arrays)
         };
         if !gemm.forks() {
             return on(stream, 0, gemm.operands(), gemm.needs_addresses().then(|| gemm.arrays(workspace)));
@@ -134,7 +127,7 @@ impl Blas {
         // Every helper forks from the point just recorded, before the event is used again to join them.
         let forked = self.helpers.iter().try_for_each(|helper| helper.wait(&self.event)).map_err(Error::from);
         let ran = forked.and_then(|()| {
-            (0..gemm.c.count).try_for_each(|k| {
+            (0..gemm.product.c.count).try_for_each(|k| {
                 let operands = gemm.operands().map(|view| view.matrices(k..k + 1));
                 on(&self.helpers[k % HELPERS], k % HELPERS, operands, None)
             })
@@ -154,7 +147,12 @@ struct Aligned<T>(T);
 /// # Safety
 /// The operands, or the `arrays` of their addresses, must be valid in the order of the handle's stream.
 #[precisions(dispatch)]
-unsafe fn call<T>(handle: sys::cublasHandle_t, operands: [View; 3], arrays: Option<[u64; 3]>) -> Result<()> {
+unsafe fn call<T>(
+    handle: sys::cublasHandle_t,
+    scalars: [c64; 2],
+    operands: [View; 3],
+    arrays: Option<[u64; 3]>,
+) -> Result<()> {
     let [a, b, c] = operands;
     let [op_a, op_b] = [a, b].map(|view| match (view.order, view.conjugate) {
         (Order::ColumnMajor, _) => Operation::CUBLAS_OP_N,
@@ -164,8 +162,8 @@ unsafe fn call<T>(handle: sys::cublasHandle_t, operands: [View; 3], arrays: Opti
     let [m, n, k, count, lda, ldb, ldc] = [c.rows, c.columns, a.columns, c.count, a.ld, b.ld, c.ld].map(|x| x as i32);
     let [stride_a, stride_b, stride_c] = operands.map(|view| (view.stride / view.size as u64) as i64);
     let [a, b, c] = arrays.unwrap_or(operands.map(|view| view.address));
-    let (minus_one, one) = (Aligned(-T::one()), Aligned(T::one()));
-    let (alpha, beta) = ((&raw const minus_one.0).cast(), (&raw const one.0).cast());
+    let scalars = scalars.map(|x| Aligned([x.re, x.im].map(|part| part as <T as ComplexFloat>::Real)));
+    let (alpha, beta) = (scalars[0].0.as_ptr().cast(), scalars[1].0.as_ptr().cast());
     // SAFETY: the caller's promise. The scalars are read before the call returns.
     let status = unsafe {
         if arrays.is_some() {

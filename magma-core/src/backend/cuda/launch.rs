@@ -7,7 +7,7 @@ use crate::Result;
 
 /// A kernel with its arguments, on a one-dimensional grid of any length.
 #[derive(Clone, Copy)]
-pub(super) struct Launch {
+pub struct Launch {
     pub kernel: Kernel,
     pub args: Args,
     pub blocks: usize,

@@ -84,6 +84,10 @@ impl<T: Copy> Matrix<T> {
         Self { rows: self.columns, columns: self.rows, order: self.order.transpose(), ..self }
     }
 
+    pub fn conjugated(self) -> Self {
+        Self { conjugate: !self.conjugate, ..self }
+    }
+
     /// The entry as it is stored, without conjugation.
     #[inline]
     pub fn read(self, row: usize, column: usize) -> T {

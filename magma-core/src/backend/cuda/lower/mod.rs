@@ -1,0 +1,127 @@
+//! Turns a leaf operation into a kernel launch or a call of cuBLAS.
+
+mod cholesky;
+mod elementwise;
+mod lu;
+mod mixed;
+mod product;
+mod qr;
+mod solve;
+
+use elementwise::Update;
+pub(super) use elementwise::addresses;
+use magma_kernels::{
+    Element, Kernel, WarpShape,
+    args::{self, Args, Matrices},
+};
+pub(super) use product::Product;
+
+use super::{blas::Gemm, launch::Launch};
+use crate::{Gpu, Order, Precision, backend::Op, matrix::View};
+
+/// The block size of the kernels that have no plan.
+const THREADS: usize = 256;
+
+pub(super) enum Step {
+    Kernel(Launch),
+    Gemm(Gemm),
+}
+
+impl Step {
+    pub fn kernel(&self) -> Option<Kernel> {
+        match self {
+            Self::Kernel(launch) => Some(launch.kernel),
+            Self::Gemm(gemm) => gemm.needs_addresses().then_some(elementwise::ADDRESSES),
+        }
+    }
+}
+
+pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
+    // The element type for the matrices of an operation.
+    let of = |views: &[View]| Element { aligned: views.iter().all(is_aligned), ..precision.element() };
+    Step::Kernel(match *op {
+        Op::Factor { source, factors, pivots, info, first, plan } => {
+            mixed::wrap(lu::factor(of(&[source, factors]), [source, factors, pivots, info], None, first, plan), op)
+        }
+        Op::FactorAndSolve { a, pivots, info, x, plan } => {
+            lu::factor(of(&[a, x]), [a, a, pivots, info], Some(x), 0, plan)
+        }
+        Op::Invert { source, inverse, info, determinants, plan } => {
+            lu::invert(of(&[source, inverse]), source, inverse, info, determinants, plan)
+        }
+        Op::Cholesky { source, factors, info, first, x, x_conjugate, plan } => {
+            let element = of(&[source, factors, x.unwrap_or(factors)]);
+            mixed::wrap(cholesky::factor(element, [source, factors, info], first, x, x_conjugate, plan), op)
+        }
+        Op::Qr { source, factors, tau, plan } => qr::factor(of(&[source, factors, tau]), source, factors, tau, plan),
+        Op::FormQ { a, tau, plan } => qr::form_q(of(&[a, tau]), a, tau, plan),
+        Op::Reflect { v, tau, c, adjoint, plan } => qr::reflect(of(&[v, tau, c]), v, tau, c, adjoint, plan),
+        Op::Substitute { triangles, pivots, x, sweeps, plan } => {
+            mixed::wrap(solve::substitute(gpu, of(&[triangles, x]), triangles, pivots, x, sweeps, plan), op)
+        }
+        Op::SwapRows { a, pivots, first, reverse } => elementwise::swap_rows(of(&[a]), a, pivots, first, reverse),
+        Op::Product { alpha, a, b, beta, c, part, plan } => {
+            match product::lower(
+                gpu,
+                precision,
+                of(&[a, b, c]),
+                Product { a, b, c, update: Update { alpha, beta, part } },
+                plan,
+            ) {
+                Step::Kernel(launch) => mixed::wrap(launch, op),
+                gemm => return gemm,
+            }
+        }
+        Op::Combine { alpha, from, beta, to, part } => {
+            elementwise::combine(of(&[from, to]), from, to, Update { alpha, beta, part })
+        }
+        Op::Fill { to, part, with } => elementwise::fill(of(&[to]), to, part, with),
+        Op::ScanDiagonal { factors, pivots, determinants, info } => {
+            lu::scan_diagonal(of(&[factors]), factors, pivots, determinants, info)
+        }
+    })
+}
+
+/// The pointers of an array are aligned by contract, and strides and offsets are whole elements.
+fn is_aligned(view: &View) -> bool {
+    view.members.map_or(view.indirect || view.address.is_multiple_of(view.size as u64), |members| members.aligned)
+}
+
+/// Whether every column, or every row in row-major order, is known to be aligned to 16 bytes.
+fn has_aligned_lines(view: &View) -> bool {
+    let start = if view.indirect { view.size as u64 } else { view.address | view.stride };
+    view.members.is_none() && (start | (view.ld * view.size) as u64).is_multiple_of(16)
+}
+
+/// The kernels take a view that is not there as address 0.
+fn matrices(view: impl Into<Option<View>>) -> Matrices {
+    view.into().map_or_else(Matrices::default, |view| Matrices {
+        address: view.address,
+        stride: view.stride,
+        offset: view.offset,
+        pitch: (view.ld * view.size) as i64,
+        indirect: view.indirect.into(),
+        table: view.members.map_or(0, |_| if view.order == Order::ColumnMajor { 1 } else { 2 }),
+    })
+}
+
+fn shape(view: View) -> args::Shape {
+    args::Shape { count: view.count as i64, m: view.rows as i32, n: view.columns as i32 }
+}
+
+/// A launch that gives each of `jobs` a group of lanes, and each warp `stage_bytes`.
+fn on_warps(kernel: Kernel, args: Args, warp: WarpShape, jobs: usize, stage_bytes: usize) -> Launch {
+    let warps = jobs.div_ceil(32 / usize::from(warp.lanes));
+    let per_block = warps.min(warp.warps.into());
+    Launch {
+        kernel,
+        args,
+        blocks: warps.div_ceil(per_block),
+        threads: 32 * per_block,
+        shared_bytes: per_block * stage_bytes,
+    }
+}
+
+fn on_threads(kernel: Kernel, args: Args, threads: usize) -> Launch {
+    Launch { kernel, args, blocks: threads.div_ceil(THREADS), threads: THREADS, shared_bytes: 0 }
+}
