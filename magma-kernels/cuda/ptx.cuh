@@ -24,16 +24,16 @@ DEVICE char* shared_memory() {
   return memory;
 }
 
-DEVICE void sync_block() { __syncthreads(); }
 DEVICE void sync_warp() { __syncwarp(); }
-// A barrier for `warps` warps of the block. One such group may be waiting at a time.
-DEVICE void sync_warps(int warps) { asm volatile("bar.sync 1, %0;" ::"r"(32 * warps) : "memory"); }
-// The same barrier, which also tells whether `x` holds in any of their threads.
-DEVICE bool sync_warps_any(int warps, bool x) {
+// Warps may reach this barrier from different places in the code, but each must come. compute-sanitizer's racecheck
+// cannot follow barriers for only some of a block's warps, so the kernels have none.
+DEVICE void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
+// A barrier that also tells whether `x` holds in any thread.
+DEVICE bool sync_block_any(bool x) {
   int any;
-  asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; bar.red.or.pred p, 1, %1, p; selp.s32 %0, 1, 0, p; }"
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; bar.red.or.pred p, 0, p; selp.s32 %0, 1, 0, p; }"
                : "=r"(any)
-               : "r"(32 * warps), "r"(int(x))
+               : "r"(int(x))
                : "memory");
   return any;
 }
@@ -148,6 +148,13 @@ template <int Pending = 0> DEVICE void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
+}
+
+// Adds a × b bytes in one instruction, which the compiler would take apart to move its terms out of a loop.
+template <class T> DEVICE T* add_bytes(T* pointer, unsigned a, unsigned b) {
+  unsigned long long address = __cvta_generic_to_global(pointer);
+  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(a), "r"(b));
+  return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
 // Tells the compiler that a pointer that it cannot trace leads to device memory, not shared memory.

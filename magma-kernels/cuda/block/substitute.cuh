@@ -94,18 +94,19 @@ template <class T, bool Packed> struct Share {
 // While a warp's rows are in accumulators, their place in the strip is a queue for its rows of the lower trapezoid,
 // several steps deep. `left` works out each address afresh: ptxas 13.0 miscompiles a conditional step of a 64-bit
 // pointer that it has spilled, by guarding the spill with the predicate that the addition's carry has overwritten.
-//   left.seek(row, step)         comes before the fetches of each step; `row` is the lane's in the warp's first group
-//   left.has_row(group)          whether the lane's row of a group is inside the matrix
-//   left.fetch(group, step, to)  starts to copy the lane's `Share` of that row's eight entries
-//   left.fragment(entries)       the lane's fragment of eight entries that were copied so
+//   left.seek(row, step)                 comes before each fetch; `row` is the lane's in the warp's first group
+//   left.has_row(group)                  whether the lane's row of a group is inside the matrix
+//   left.fetch<G>(step, begin, end, to)  starts to copy the lane's `Share` of eight entries in some groups' rows
+//   left.fragment(entries)               the lane's fragment of eight entries that were copied so
 template <class Shape, Diagonal D, class T, int Direction, class Left>
 DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& block, Left left, int first, int last,
                        int end) {
   constexpr int G = Shape::groups;
   constexpr unsigned depth = Shape::width / 8 < 4 ? Shape::width / 8 : 4;
-  const int top = warp_index() * G, warps = block_threads() / 32, stop = min(last, top + G);
+  const int top = warp_index() * G, stop = min(last, top + G);
+  const int shared_steps = min(last, (block_threads() / 32 - 1) * G);  // those that end in a barrier
   const int row = 8 * top + Fragment<T>::row(), groups = end - top;
-  if (first >= stop) return;
+  if (first >= stop) return keep_up(shared_steps - first);
 
   Accumulator<T, G, Shape::width, Shape::tensor> tile;
   tile.load(x.from(8 * top), groups);
@@ -117,19 +118,19 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
   const auto fetch = [&](int step) {
     if (step >= stop) return;
     left.seek(row, step);
-    UNROLL for (int g = 0; g < G; g++) if (top + g >= step && g < groups) left.fetch(g, step, queued(step, g));
+    left.template fetch<G>(step, step - top, groups, [&](int g) { return queued(step, g); });
   };
   ROLLED for (int step = first; step < first + int(depth); step++) {
     if (step > first) wait_for_copies<depth>();
     fetch(step);
   }
 
-  const auto subtract = [&](int step, int begin, auto meet_owner) {
+  const auto subtract = [&](int step, int begin, bool alone) {
     // The groups past the end repeat the last one.
     Pair<T> fragments[G];
     UNROLL for (int g = 0; g < G; g++) fragments[g] = left.fragment(queued(step, min(g, groups - 1)));
     if (depth == 1) sync_warp(), fetch(step + 1);
-    meet_owner(warps - unsigned(step) / G);
+    meet(alone);
     tile.subtract(fragments, x.from(8 * step), begin, groups);
   };
 
@@ -137,7 +138,7 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
   ROLLED for (int step = first; step < min(top, last); step++) {
     wait_for_copies<depth - 1>();
     sync_warp();
-    subtract(step, 0, [](int warps) { sync_warps(warps); });
+    subtract(step, 0, false);
     if (depth > 1) fetch(step + depth);
   }
 
@@ -152,10 +153,11 @@ DEVICE void substitute(Strip<T, Shape::width, Direction> x, DiagonalBlock<T>& bl
     block.template solve<D, Shape::width>(x.from(8 * step));
     sync_warp();
     if (step + 1 == end) return;
-    subtract(step, own + 1, [](int warps) { meet(warps); });
+    subtract(step, own + 1, step >= shared_steps);
     if (depth > 1 && depth < G) fetch(step + depth);
   }
   if (last < end) tile.store(x.from(8 * top), [&](int g) { return top + g >= last && g < groups; });
+  keep_up(shared_steps - stop);
 }
 
 }  // namespace magma

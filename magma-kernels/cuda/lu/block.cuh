@@ -52,23 +52,29 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     Parked parked;
     int rows_left;
     T* starts[Shape::groups];
-    unsigned contiguous;  // a bit for each group, in place of a stride
+    unsigned strided;  // a bit for each group
 
+    // The rows past the matrix only ever affect one another, so they may repeat the last one.
     DEVICE void seek(int row, int step) {
       rows_left = parked.m - row;
       if (8 * step % unsigned(Width) != 0) return;
-      contiguous = 0;
+      strided = 0;
       UNROLL for (int g = 0; g < Shape::groups; g++) {
-        const Run<T, Packed> run = parked.row(row + 8 * g, 8 * step);
-        starts[g] = run.at(Share<T, Packed>::column()), contiguous |= (run.stride == sizeof(T)) << g;
+        const Run<T, Packed> run = parked.row(min(row + 8 * g, parked.m - 1), 8 * step);
+        starts[g] = run.at(Share<T, Packed>::column()), strided |= (run.stride != sizeof(T)) << g;
       }
     }
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
-    // The rows past the matrix only ever affect one another, so they may hold anything.
-    DEVICE void fetch(int group, int step, T* to) const {
-      const Run<T, Packed> run{starts[group],
-                               contiguous >> group & 1 ? (long long)sizeof(T) : parked.a.column_stride()};
-      if (has_row(group)) Share<T, Packed>::fetch(run.from(8 * step % unsigned(Width)), to);
+    template <int G, class To> DEVICE void fetch(int step, int begin, int end, To to) const {
+      const auto fetch_all = [&](unsigned strided) {
+        UNROLL for (int g = 0; g < G; g++) {
+          const Run<T, Packed> run{starts[g], strided >> g & 1 ? parked.a.column_stride() : (long long)sizeof(T)};
+          if (g >= begin && g < end) Share<T, Packed>::fetch(run.from(8 * step % unsigned(Width)), to(g));
+        }
+      };
+      // Few rows are strided, and without any the addresses are much cheaper.
+      if (Packed || O == Order::RowMajor || !warp_any(strided)) fetch_all(0);
+      else fetch_all(strided);
     }
     DEVICE static Pair<T> fragment(const T* entries) { return Pair<T>::in(entries + Fragment<T>::column()); }
   };
@@ -91,9 +97,12 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
       sync_block();
       if (column > 0) update(a, m, steps);
       sync_warp();
-      if (column < m && warp >= column / Shape::height) {
-        const bool alone = column / Shape::height == shared.warps - 1;
-        alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
+      if (column < m) {
+        const int first_warp = column / Shape::height;
+        const bool alone = first_warp == shared.warps - 1;
+        if (warp >= first_warp)
+          alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
+        else if (!alone) Panel<T, Shape>::keep_up_with(column, rank, columns), sync_block();
       }
       if (OnePanel || column + Width >= n) break;
       store(a, column, 0, min(column, m), Width, false);
@@ -155,7 +164,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
 
     int origins[Shape::rows];
     UNROLL for (int r = 0; r < Shape::rows; r++) origins[r] = shared.origins[panel.row(r)];
-    meet(shared.warps - first_warp);
+    meet(Alone);
     UNROLL for (int r = 0; r < Shape::rows; r++) {
       if (rows.position[r] < column) continue;
       shared.origins[rows.position[r]] = origins[r];

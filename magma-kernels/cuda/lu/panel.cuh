@@ -75,20 +75,28 @@ template <class T, class Shape> struct Panel {
       }
       if (column + 8 >= columns) return;
 
-      wait<Alone>();
+      meet(Alone);
       if (warp == first_warp) solve_pivot_rows(steps + first + column, column);
-      wait<Alone>();
+      meet(Alone);
       if (first + column + 8 >= last) return;
       update_rows_below(rows, first + column + 8, column, columns);
     }
   }
 
- private:
-  template <bool Alone> DEVICE void wait() const { Alone ? sync_warp() : sync_warps(warps - first_warp); }
-
-  template <bool Alone> DEVICE bool any(bool x) const {
-    return Alone ? warp_any(x) : sync_warps_any(warps - first_warp, x);
+  // The barriers of `factor`, for a warp whose rows are all finished.
+  DEVICE static void keep_up_with(int first, int last, int columns) {
+    ROLLED for (int column = 0;; column += 8) {
+      const int steps = min(8, last - first - column);
+      keep_up(steps);
+      if (steps == 8 && sync_block_any(false)) keep_up(8);
+      if (column + 8 >= columns) return;
+      keep_up(2);
+      if (first + column + 8 >= last) return;
+    }
   }
+
+ private:
+  template <bool Alone> DEVICE static bool any(bool x) { return Alone ? warp_any(x) : sync_block_any(x); }
 
   // Loads and eliminates eight columns. `chosen_from` becomes the position that a pivot had before its swap. Returns
   // whether one of this thread's rows came close to a pivot.
@@ -139,7 +147,7 @@ template <class T, class Shape> struct Panel {
       if (best.id == 32 * r + lane) write_packs(offers[warp].entries, rows.a[r], Exact ? j : j + 1);
     }
     if (best.id % 32u == lane) offers[warp].header = header;
-    wait<false>();
+    sync_block();
 
     // Spare lanes repeat an offer.
     const int source = min(first_warp + lane, warps - 1);

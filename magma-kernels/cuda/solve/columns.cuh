@@ -8,16 +8,19 @@
 
 namespace magma {
 
-// Calls `visit(row, column)` for this thread's pieces of a block of Rows x Columns, which have `N` entries of a row.
-// Neighbouring threads get neighbours in memory.
+// Calls `visit(row, rows further, column)` for this thread's pieces of a block of Rows x Columns, which have `N`
+// entries of a row. Neighbouring threads get neighbours in memory. Where it can be, `row` is the same for all of them,
+// so that their addresses differ by constants.
 template <int Rows, int Columns, int N, Order O, int Threads, class Visit>
 DEVICE void for_each_piece(unsigned thread, Visit visit) {
   constexpr int per_row = Columns / N, pieces = Rows * per_row;
+  constexpr int period = Rows > 8 || O == Order::ColumnMajor ? 8 * per_row : per_row;
   UNROLL for (int first = 0; first < pieces; first += Threads) {
-    const unsigned at = first + thread;
-    if (first + Threads > pieces && at >= pieces) break;
-    if constexpr (O == Order::RowMajor) visit(at / per_row, at % per_row * N);
-    else visit(at / (8 * per_row) * 8 + at % 8, at / 8 % per_row);
+    if (first + Threads > pieces && first + thread >= pieces) break;
+    const unsigned at = first % period + thread;
+    const int further = first / period * period / per_row;
+    if constexpr (O == Order::RowMajor) visit(at / per_row, further, at % per_row * N);
+    else visit(at / (8 * per_row) * 8 + at % 8, further, at / 8 % per_row);
   }
 }
 
@@ -87,7 +90,8 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
         ROLLED for (; Forward ? step < top : step >= top + G; step += direction) {
           arrive();
           fetch(stage + ahead);
-          if (takes_part(step)) subtract(tile, 0, groups - top);
+          // A branch spares the tensor cores the rows past the matrix, which a predicate does not.
+          if (takes_part(step)) groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
         }
         ROLLED for (; Forward ? step < min(top + G, groups) : step >= top; step += direction) {
           arrive();
@@ -105,16 +109,21 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
       sync_block();
     }
 
-    template <class Visit> DEVICE void for_each_piece_of_x(int step, unsigned stage, Visit visit) const {
+    // Unless `guarded`, all of the step's entries exist.
+    template <class Visit> DEVICE void for_each_piece_of_x(int step, unsigned stage, bool guarded, Visit visit) const {
       const Strip<T, Width> rows{shared().x[warp][stage % stages]};
+      const auto for_each = [](auto visit) {
+        for_each_piece<8, Width, piece<OrderX>, OrderX, 32>(lane_index(), visit);
+      };
       // All look-ups come first, as none may pass a copy.
       int places_of[divide_up(8 * Width / piece<OrderX>, 32)], next = 0;
-      for_each_piece<8, Width, piece<OrderX>, OrderX, 32>(
-          lane_index(), [&](int i, int) { places_of[next++] = S::pivots ? places()[8 * step + i] : 8 * step + i; });
+      for_each([&](int i, int further, int) {
+        places_of[next++] = S::pivots ? (places() + 8 * step + i)[further] : 8 * step + i + further;
+      });
       next = 0;
-      for_each_piece<8, Width, piece<OrderX>, OrderX, 32>(lane_index(), [&](int i, int column) {
-        const int given = Packed || 8 * step + i < n ? columns - column : 0;
-        visit(row_of<Packed>(x, places_of[next++]).from(column), rows.row(i) + column, given);
+      for_each([&](int i, int further, int column) {
+        const int given = !guarded ? Width : Packed || 8 * step + i + further < n ? columns - column : 0;
+        visit(near_row_of<Packed>(x.from_column(column), places_of[next++]), rows.from(i).row(further) + column, given);
       });
     }
 
@@ -123,15 +132,21 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
       next_top += step == last_step(top) ? direction * G : 0;
       next_step = step == last_step(top) ? start : step + direction;
       if (top < 0 || max(top, step) >= groups) return;
-      for_each_piece<8 * G, 8, piece<OrderA>, OrderA, 32 * Warps>(thread_index(), [&](int i, int j) {
-        const int row = 8 * top + i, column = 8 * step + j;
-        T* const to = &shared().triangle[stage % stages][i / 8 * 8 + Fragment<T>::slot(i % 8)][j];
-        row_of<Packed>(a, row).from(column).template fetch<piece<OrderA>>(to,
-                                                                          row < n && (Packed || column < n) ? 8 : 0);
-      });
-      if (!takes_part(step) || (unsigned(step - top) < G && starts_unwritten(step))) return;
-      for_each_piece_of_x(step, stage,
-                          [](auto run, T* to, int given) { run.template fetch<piece<OrderX>>(to, given); });
+      const auto fetch_step = [&](bool guarded) {
+        for_each_piece<8 * G, 8, piece<OrderA>, OrderA, 32 * Warps>(
+            thread_index(), [&](unsigned i, int further, int j) {
+              const auto first = near_row_of<Packed>(a.from_column(j).from_column(8 * step), 8 * top + i);
+              const auto run = near_row_of<Packed>(Matrix<T, OrderA>{first.start, a.pitch}, further);
+              T* const to = &shared().triangle[stage % stages][i / 8 * 8 + Fragment<T>::slot(i % 8)][j] + 8 * further;
+              const bool exists = 8 * top + int(i) + further < n && (Packed || 8 * step + j < n);
+              if (!guarded || 8 * top + further < n) run.template fetch<piece<OrderA>>(to, !guarded || exists ? 8 : 0);
+            });
+        if (!takes_part(step) || (unsigned(step - top) < G && starts_unwritten(step))) return;
+        for_each_piece_of_x(step, stage, guarded,
+                            [](auto run, T* to, int given) { run.template fetch<piece<OrderX>>(to, given); });
+      };
+      if (8 * max(top + G, step + 1) <= n && columns >= Width) fetch_step(false);
+      else fetch_step(true);
     }
 
     template <class Tile> DEVICE void subtract(Tile& tile, int begin, int end) const {
@@ -158,7 +173,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
         Fragment<T>::in(unknowns, 0, column) = {{add(b.at[0], sums.at[0]), add(b.at[1], sums.at[1])}};
       });
       solve_group<D, Forward>(shared().triangle[stage] + 8 * own, unknowns, shared().divisors[warp], n - 8 * step);
-      for_each_piece_of_x(step, stage, [](auto run, const T* from, int given) {
+      for_each_piece_of_x(step, stage, true, [](auto run, const T* from, int given) {
         run.template write<piece<OrderX>, 1, Use::Again>(from, given);
       });
       sync_warp();

@@ -16,10 +16,12 @@ template <class T, Order O, bool Packed, bool Conjugate, bool Mirrored, bool Who
 
   DEVICE void seek(int first_row, int) { row = Mirrored ? mirror - first_row : first_row; }
   DEVICE bool has_row(int group) const { return row + sign * 8 * group < n; }
-  DEVICE void fetch(int group, int step, T* to) const {
+  template <int G, class To> DEVICE void fetch(int step, int begin, int end, To to) const {
     const int column = (Mirrored ? mirror - 7 - 8 * step : 8 * step) + Share<T, Packed>::column();
-    const Run<T, Packed> run{add_bytes(&a(row, column), sign * 8 * group * a.row_stride()), a.column_stride()};
-    Share<T, Packed>::fetch(run, to, Whole ? 8 : has_row(group) ? n - column : 0);
+    UNROLL for (int g = 0; g < G; g++) {
+      const Run<T, Packed> run{add_bytes(&a(row, column), sign * 8 * g * a.row_stride()), a.column_stride()};
+      if (g >= begin && g < end) Share<T, Packed>::fetch(run, to(g), Whole ? 8 : has_row(g) ? n - column : 0);
+    }
   }
   DEVICE static Pair<T> fragment(const T* entries) {
     const Pair<T> pair = Pair<T>::in(entries + (Mirrored ? 6 - Fragment<T>::column() : Fragment<T>::column()));

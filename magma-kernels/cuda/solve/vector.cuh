@@ -52,7 +52,7 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
     sync_block();
 
-    const int last = (n - 1) / Chunk * Chunk;
+    const int last = (n - 1) / Chunk * Chunk, final_warp = Forward ? warps - 1 : 0;
     ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp;
                 start += Forward ? Chunk : -Chunk) {
       T entries[Chunk];
@@ -60,7 +60,7 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
       UNROLL for (int j = 0; j < Chunk; j++, next = add_bytes(next, a.column_stride())) {
         entries[j] = j < n - start ? conjugate_if<S::conjugate>(*next) : T{};
       }
-      const int owner = start / 32, waiting = Forward ? warps - owner : owner + 1;
+      const int owner = start / 32;
       if (owner == warp) {
         UNROLL for (int step = 0; step < Chunk; step++) {
           const int j = Forward ? step : Chunk - 1 - step;
@@ -70,15 +70,16 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
         }
         if (unsigned(row - start) < Chunk)
           UNROLL for (int c = 0; c < Rhs; c++) known(c)[row] = choose(row < n, solved(c), T{});
-        meet(waiting);
+        meet(warp == final_warp);
       } else {
-        meet(waiting);
+        sync_block();
         UNROLL for (int c = 0; c < Rhs; c++) UNROLL for (int j = 0; j < Chunk; j += Pack<T>::size) {
           const Pack<T> pack = Pack<T>::in(known(c) + start + j);
           UNROLL for (int i = 0; i < pack.size; i++) x[c] = subtract_product(x[c], entries[j + i], pack.at[i]);
         }
       }
     }
+    keep_up((Forward ? final_warp - warp - 1 : warp - 1) * (32 / Chunk));
     UNROLL for (int c = 0; c < Rhs; c++) x[c] = solved(c);
   }
 };

@@ -42,18 +42,17 @@ PLACE unsigned block_index() { return simulator::simulator_host->running->block;
 PLACE int cluster_rank() { return simulator::simulator_host->running->cluster_rank; }
 PLACE char* shared_memory() { return simulator::simulator_host->running->shared_memory; }
 
-SIMULATED void sync_warp() { simulator::simulator_host->sync(simulator::Barrier::warp, 0, CALLER); }
-SIMULATED void sync_warps(int warps) { simulator::simulator_host->sync(simulator::Barrier::warps, warps, CALLER); }
-SIMULATED bool sync_warps_any(int warps, bool x) {
+SIMULATED void sync_warp() { simulator::simulator_host->sync(simulator::Barrier::warp, CALLER); }
+SIMULATED void sync_block() { simulator::simulator_host->sync(simulator::Barrier::block, CALLER); }
+SIMULATED bool sync_block_any(bool x) {
   static bool in_cluster[16];  // one cluster runs at a time
   bool& any = in_cluster[cluster_rank()];
-  sync_warps(warps), any = false;
-  sync_warps(warps), any |= x;
-  sync_warps(warps);
+  sync_block(), any = false;
+  sync_block(), any |= x;
+  sync_block();
   return any;
 }
-SIMULATED void sync_block() { simulator::simulator_host->sync(simulator::Barrier::block, 0, CALLER); }
-SIMULATED void sync_cluster() { simulator::simulator_host->sync(simulator::Barrier::cluster, 0, CALLER); }
+SIMULATED void sync_cluster() { simulator::simulator_host->sync(simulator::Barrier::cluster, CALLER); }
 
 // The same place in the shared memory of the cluster's block `rank`.
 template <class T> SIMULATED T* in_block(T* address, int rank) {
@@ -134,6 +133,10 @@ template <int Pending = 0> SIMULATED void wait_for_copies() {
 }
 
 DEVICE void memcpy(void* to, const void* from, unsigned long bytes) { __builtin_memcpy(to, from, bytes); }
+
+template <class T> DEVICE T* add_bytes(T* pointer, unsigned a, unsigned b) {
+  return reinterpret_cast<T*>(reinterpret_cast<char*>(pointer) + static_cast<unsigned long long>(a) * b);
+}
 
 template <class T> DEVICE T* in_device_memory(T* pointer) { return pointer; }
 

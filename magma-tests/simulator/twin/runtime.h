@@ -43,11 +43,11 @@ struct Place {
   unsigned turn;
 };
 
-enum class Barrier : unsigned { warp, warps, block, cluster };
+enum class Barrier : unsigned { warp, block, cluster };
 
 struct Host {
   Place* running;
-  void (*sync)(Barrier, unsigned warps, void* caller);
+  void (*sync)(Barrier, void* caller);
   // Waits for all 32 lanes to reach the collective `name`.
   void (*meet)(const char* name, void* caller);
   void* (*map_shared)(const void* address, unsigned rank, void* caller);

@@ -28,7 +28,6 @@ pub struct Place {
 #[expect(dead_code, reason = "kernels construct the variants")]
 pub enum Barrier {
     Warp,
-    Warps,
     Block,
     Cluster,
 }
@@ -39,7 +38,7 @@ pub type Slots = [[[u64; 6]; WARP]; 2];
 #[repr(C)]
 pub struct Host {
     pub running: AtomicPtr<Place>,
-    sync: extern "C" fn(Barrier, u32, usize),
+    sync: extern "C" fn(Barrier, usize),
     meet: extern "C" fn(*const c_char, usize),
     map_shared: extern "C" fn(usize, u32, usize) -> usize,
     copy_async: extern "C" fn(usize, usize, usize, usize, usize),
@@ -111,8 +110,8 @@ pub extern "C" fn thread_main() -> ! {
     unreachable!("a thread that has returned is not resumed")
 }
 
-extern "C" fn sync(barrier: Barrier, warps: u32, caller: usize) {
-    step(|cluster| cluster.sync(barrier, warps as usize, caller));
+extern "C" fn sync(barrier: Barrier, caller: usize) {
+    step(|cluster| cluster.sync(barrier, caller));
 }
 
 extern "C" fn meet(name: *const c_char, caller: usize) {

@@ -60,13 +60,6 @@ struct Warp {
     met: u32,
 }
 
-/// The state of a barrier wider than a warp.
-#[derive(Clone, Default)]
-struct Gate {
-    expected: usize,
-    fibers: Vec<usize>,
-}
-
 /// Fiber `32 w + l` is lane `l` of the cluster's warp `w`. A block's last warp may have lanes that never run.
 pub struct Cluster<'a> {
     pub call: Call<'a>,
@@ -77,8 +70,8 @@ pub struct Cluster<'a> {
     fibers: Vec<Fiber>,
     warps: Vec<Warp>,
     slots: Vec<Slots>,
-    /// For each block `sync_block` and `sync_warps`, and last `sync_cluster`.
-    gates: Vec<Gate>,
+    /// The fibers that wait in each block's `sync_block`, and last in `sync_cluster`.
+    gates: Vec<Vec<usize>>,
     /// The threads of each block that have not returned.
     alive: Vec<usize>,
     current: usize,
@@ -98,7 +91,7 @@ impl<'a> Cluster<'a> {
             fibers: Vec::new(),
             warps: vec![Warp::default(); warps],
             slots: vec![Slots::default(); warps],
-            gates: vec![Gate::default(); 2 * shape.cluster_blocks + 1],
+            gates: vec![Vec::new(); shape.cluster_blocks + 1],
             alive: vec![0; shape.cluster_blocks],
             current: 0,
             host: Context::default(),
@@ -186,29 +179,22 @@ impl<'a> Cluster<'a> {
         self.pass_on()
     }
 
-    pub fn sync(&mut self, barrier: Barrier, warps: usize, caller: usize) -> Next {
+    pub fn sync(&mut self, barrier: Barrier, caller: usize) -> Next {
         let Shape { block_threads, cluster_blocks, .. } = self.shape;
         let rank = self.place().cluster_rank as usize;
         let (name, gate, expected) = match barrier {
             Barrier::Warp => return self.meet_warp(SYNC_WARP.as_ptr().cast(), caller),
-            Barrier::Warps => (c"sync_warps", 2 * rank + 1, warps * WARP),
-            Barrier::Block => (c"sync_block", 2 * rank, block_threads),
-            Barrier::Cluster => (c"sync_cluster", 2 * cluster_blocks, cluster_blocks * block_threads),
+            Barrier::Block => (c"sync_block", rank, block_threads),
+            Barrier::Cluster => (c"sync_cluster", cluster_blocks, cluster_blocks * block_threads),
         };
         self.fibers[self.current].waits_in = Some((name.as_ptr(), caller));
         let gate = &mut self.gates[gate];
-        if !gate.fibers.is_empty() && gate.expected != expected {
-            let others = gate.expected / WARP;
-            let error = error!(CUDA_ERROR_LAUNCH_FAILED, "sync_warps({warps}) meets a mismatched sync_warps({others})");
-            return Err(self.blame(error, caller));
-        }
-        gate.expected = expected;
-        gate.fibers.push(self.current);
-        if gate.fibers.len() < expected {
+        gate.push(self.current);
+        if gate.len() < expected {
             return self.pass_on();
         }
         let mut released = Vec::new();
-        for fiber in gate.fibers.drain(..) {
+        for fiber in gate.drain(..) {
             self.warps[fiber / WARP].ready |= 1 << (fiber % WARP);
             if released.last() != Some(&(fiber / WARP)) {
                 released.push(fiber / WARP);

@@ -53,7 +53,7 @@ fn reciprocals_are_approximate_and_flush_subnormals() {
 const EXCHANGE: &str = "
     const int partner = which % 3 == 0 ? t ^ 1 : t ^ 32;
     memory[t] = t;
-    if (which == 0) sync_warp(); else if (which == 1) sync_warps(2); else if (which == 2) sync_block();
+    if (which == 0) sync_warp(); else if (which == 1) sync_block_any(false); else if (which == 2) sync_block();
     else shuffle_word_xor(t, 1);
     data[t] = memory[partner] == partner;";
 
@@ -100,10 +100,9 @@ fn threads_that_never_meet_are_a_fault() {
     let diverge = kernel(
         "if (which == 0 && t < 32) sync_block();
          if (which == 1 && t != 7) warp_any(true);
-         if (which == 2) { if (t % 2) warp_any(true); else sync_warp(); }
-         if (which == 3) sync_warps(t < 32 ? 2 : 3);",
+         if (which == 2) { if (t % 2) warp_any(true); else sync_warp(); }",
     );
-    let phrases = ["32 threads wait in sync_block", "31 threads wait in warp_any", "deadlock", "mismatched"];
+    let phrases = ["32 threads wait in sync_block", "31 threads wait in warp_any", "deadlock"];
     for (which, phrase) in (0..).zip(phrases) {
         assert_fails(gpu.run(diverge, TWO_WARPS, 0, which), CUDA_ERROR_LAUNCH_FAILED, phrase);
     }
