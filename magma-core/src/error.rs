@@ -30,12 +30,23 @@ pub enum Error {
     /// A tuning table cannot be read.
     #[error("{0}")]
     Table(String),
-    /// A pivot is exactly zero. Only [`Info::check`](crate::Info::check) and its callers return this.
+    /// A pivot, or an entry on the diagonal of a triangular factor, is exactly zero. Only
+    /// [`Info::check`](crate::Info::check) and its callers return this.
     #[error("matrix {matrix} is singular: the pivot of column {column} is zero (both counted from 0)")]
     Singular {
         /// The first singular matrix of the batch, from 0.
         matrix: usize,
         /// Its first column with a zero pivot, from 0.
+        column: usize,
+    },
+    /// A Cholesky factorization failed. Only [`Info::check`](crate::Info::check) and its callers return this.
+    #[error(
+        "matrix {matrix} is not positive definite: the pivot of column {column} is not positive (both counted from 0)"
+    )]
+    NotPositiveDefinite {
+        /// The first such matrix of the batch, from 0.
+        matrix: usize,
+        /// The last column of its first leading minor that is not positive definite, from 0.
         column: usize,
     },
 }

@@ -14,30 +14,35 @@
 //! # Ok::<(), magma_core::Error>(())
 //! ```
 //!
-//! There are two layers. [`Batch`] and [`Lu`] own their memory. The functions with LAPACK's names, such as [`getrf`],
-//! work in place on views ([`BatchRef`], [`BatchMut`]). Calls are enqueued on a [`Queue`] and return at once; only
-//! those that take or return host data wait.
+//! There are two layers. [`Batch`], [`Lu`], [`Cholesky`] and [`Qr`] own their memory. The functions with the names of
+//! LAPACK and the BLAS, such as [`getrf`] and [`gemm()`], work in place on views ([`BatchRef`], [`BatchMut`]). Calls are
+//! enqueued on a [`Queue`] and return at once; only those that take or return host data wait.
 
 // Lets `#[precisions]` name this crate in the same way from inside and outside.
 extern crate self as magma_core;
 
 mod backend;
 mod blas;
+mod cholesky;
 mod device;
 mod error;
 mod lu;
 mod matrix;
 pub mod plan;
 mod program;
+mod qr;
 mod queue;
 mod scalar;
 mod schedule;
 
+pub use blas::*;
+pub use cholesky::*;
 pub use cudarc;
 pub use device::{Device, Gpu};
 pub use error::{Error, Result};
 pub use lu::*;
-pub use magma_kernels::Order;
+pub use magma_kernels::{Diagonal, Order};
 pub use matrix::{Batch, BatchMut, BatchRef, Borrowed, BorrowedMut, Buffer, Info, Layout};
+pub use qr::*;
 pub use queue::Queue;
 pub use scalar::{Precision, Scalar, c32, c64};

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use num_complex::ComplexFloat;
+use num_traits::{ToPrimitive, Zero};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -42,6 +43,11 @@ impl Precision {
         matches!(self, Self::D | Self::Z)
     }
 
+    /// The precision of its real and imaginary parts.
+    pub const fn real(self) -> Self {
+        if self.is_double() { Self::D } else { Self::S }
+    }
+
     /// Bytes per element.
     pub const fn size(self) -> usize {
         self.element().size()
@@ -74,6 +80,30 @@ pub trait Scalar:
 {
     /// This type as a value.
     const PRECISION: Precision;
+}
+
+/// `x` in the type that holds every scalar exactly.
+#[inline]
+pub(crate) fn widen<T: Scalar>(x: T) -> c64 {
+    let [re, im] = [x.re(), x.im()].map(|part| part.to_f64().unwrap_or(f64::NAN));
+    c64::new(re, im)
+}
+
+/// `z` rounded to `T`. A real `T` drops the imaginary part.
+#[cfg(feature = "host")]
+#[inline]
+pub(crate) fn narrow<T: Scalar>(z: c64) -> T {
+    from_parts([z.re, z.im].map(|part| num_traits::cast(part).unwrap_or_else(num_traits::Float::nan)))
+}
+
+#[inline]
+pub(crate) fn from_real<T: Scalar>(x: T::Real) -> T {
+    from_parts([x, Zero::zero()])
+}
+
+#[inline]
+fn from_parts<T: Scalar>(parts: [T::Real; 2]) -> T {
+    bytemuck::cast_slice(&parts)[0]
 }
 
 mod sealed {

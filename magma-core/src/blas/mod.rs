@@ -1,13 +1,18 @@
 //! The BLAS that the factorizations are built on.
 
+mod elementwise;
+mod gemm;
+mod herk;
+mod laswp;
+mod options;
+mod owned;
+mod substitute;
 mod trsm;
 
-pub(crate) use trsm::substitute;
-
-use crate::{backend::Op, matrix::View, program::Program};
-
-/// C -= A B, by one gemm per matrix if it has at least the work of a cube of side `streams_from`.
-pub(crate) fn subtract_product(program: &mut Program, a: View, b: View, c: View, streams_from: usize) {
-    let streamed = c.rows as f64 * c.columns as f64 * a.columns as f64 >= (streams_from as f64).powi(3);
-    program.push(Op::SubtractProduct { a, b, c, streamed });
-}
+pub use elementwise::*;
+pub use gemm::*;
+pub use herk::*;
+pub use laswp::*;
+pub use options::{Side, Transpose, Uplo};
+pub(crate) use substitute::{solve_triangle, substitute};
+pub use trsm::*;

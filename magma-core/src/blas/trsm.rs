@@ -1,97 +1,63 @@
-//! Triangular solves.
+//! op(A) X = α B, for a triangular A.
 
-use magma_kernels::{Diagonal, Order, Pivoting, Sweeps};
+use magma_kernels::Sweeps;
+use magma_macros::precisions;
 
-use super::subtract_product;
+use super::solve_triangle;
 use crate::{
-    backend::{Filling, Op},
-    matrix::View,
-    plan::{Plan, Routine},
+    BatchMut, BatchRef, Diagonal, Queue, Result, Scalar, Side, Transpose, Uplo,
+    backend::{Filling, Op, Part},
+    c64,
     program::Program,
-    schedule::split,
+    scalar::widen,
 };
 
-/// [`Op::Substitute`] for any plan of [`Routine::Getrs`] or [`Routine::Getri`].
-pub(crate) fn substitute(
-    program: &mut Program,
-    triangles: View,
-    pivots: Option<View>,
-    x: View,
-    sweeps: Sweeps,
-    plan: Plan,
-) {
-    let swaps_by_itself = match plan {
-        Plan::Recursive { .. } => false,
-        // Rows that are contiguous, and that hold nothing yet, can live in any order.
-        Plan::Columns { .. } => sweeps.identity && x.order == Order::RowMajor,
-        _ => true,
-    };
-    if swaps_by_itself || x.is_empty() {
-        return program.push(Op::Substitute { triangles, pivots, x, sweeps, plan });
-    }
-    let swap_rows = |program: &mut Program, when| {
-        if let Some(pivots) = pivots.filter(|_| sweeps.pivoting == when) {
-            program.push(Op::SwapRows { a: x, pivots, first: 0, reverse: when == Pivoting::After });
-        }
-    };
-    swap_rows(program, Pivoting::Before);
-    if let Plan::Recursive { leaf, streams_from } = plan {
-        Recursion { leaf, streams_from }.sweep(program, triangles, x, sweeps);
-    } else {
-        let sweeps = Sweeps { pivoting: Pivoting::None, ..sweeps };
-        program.push(Op::Substitute { triangles, pivots: None, x, sweeps, plan });
-    }
-    swap_rows(program, Pivoting::After);
-}
-
-/// Halves a triangle down to order `leaf`, which leaves most of the work to gemm.
-struct Recursion {
-    leaf: usize,
-    streams_from: usize,
-}
-
-impl Recursion {
-    fn sweep(&self, program: &mut Program, triangles: View, x: View, sweeps: Sweeps) {
-        if sweeps.identity {
-            program.push(Op::Fill { to: x, with: Filling::Identity });
-        }
-        match sweeps.lower {
-            Some(diagonal) if sweeps.identity => self.invert_lower(program, triangles, x, diagonal),
-            Some(diagonal) => self.solve(program, triangles, x, Sweeps::lower(diagonal)),
-            None => {}
-        }
-        if let Some(diagonal) = sweeps.upper {
-            self.solve(program, triangles, x, Sweeps::upper(diagonal));
-        }
-    }
-
-    /// `sweep` names one triangle.
-    fn solve(&self, program: &mut Program, t: View, x: View, sweep: Sweeps) {
-        let n = t.rows;
-        if n <= self.leaf {
-            let plan = program.leaf_plan(Routine::Getrs, t, x.columns);
-            return program.push(Op::Substitute { triangles: t, pivots: None, x, sweeps: sweep, plan });
-        }
-        let half = split(n, self.leaf);
-        let (first, second) = if sweep.lower.is_some() { (0..half, half..n) } else { (half..n, 0..half) };
-        let (x_first, x_second) = (x.row_range(first.clone()), x.row_range(second.clone()));
-        self.solve(program, t.block(first.clone(), first.clone()), x_first, sweep);
-        subtract_product(program, t.block(second.clone(), first), x_first, x_second, self.streams_from);
-        self.solve(program, t.block(second.clone(), second), x_second, sweep);
-    }
-
-    /// [`solve`](Self::solve) for an `x` that holds the identity. Its zero blocks stay zero, which halves the work.
-    fn invert_lower(&self, program: &mut Program, t: View, x: View, diagonal: Diagonal) {
-        let n = t.rows;
-        if n <= self.leaf {
-            return self.solve(program, t, x, Sweeps::lower(diagonal));
-        }
-        let half = split(n, self.leaf);
-        let blocks = |v: View| [v.block(0..half, 0..half), v.block(half..n, 0..half), v.block(half..n, half..n)];
-        let ([t11, t21, t22], [x11, x21, x22]) = (blocks(t), blocks(x));
-        self.invert_lower(program, t11, x11, diagonal);
-        subtract_product(program, t21, x11, x21, self.streams_from);
-        self.solve(program, t22, x21, Sweeps::lower(diagonal));
-        self.invert_lower(program, t22, x22, diagonal);
+/// Overwrites `b` by the solution of op(A) X = α B or, from the right, of X op(A) = α B: the BLAS's `trsm`.
+///
+/// A is the triangle `uplo` of `a`, whose other entries have no effect. There is an A for each matrix of `b`, or one
+/// for all of them. A zero on its diagonal leads to a division by zero and no error. α = 0 reads neither A nor B.
+///
+/// # Errors
+/// `a` is not square, the shapes disagree, or an argument belongs to another queue.
+///
+/// ```
+/// use magma_core::{Batch, Device, Diagonal, Side, Transpose, Uplo, trsm};
+///
+/// let queue = Device::best()?.queue()?;
+/// let a = Batch::from_slice(&queue, &[2.0, 1.0, f64::NAN, 4.0], 2, 2, 1)?;
+/// let mut b = Batch::from_slice(&queue, &[2.0, 9.0], 2, 1, 1)?;
+/// trsm(&queue, Side::Left, Uplo::Lower, Transpose::No, Diagonal::Stored, 1.0, a.as_ref(), b.as_mut())?;
+/// assert_eq!(b.to_vec(&queue)?, [1.0, 2.0]);
+/// # Ok::<(), magma_core::Error>(())
+/// ```
+#[precisions]
+#[allow(clippy::too_many_arguments)]
+pub fn trsm<T: Scalar>(
+    queue: &Queue,
+    side: Side,
+    uplo: Uplo,
+    transpose: Transpose,
+    diagonal: Diagonal,
+    alpha: T,
+    a: BatchRef<'_, T>,
+    b: BatchMut<'_, T>,
+) -> Result<()> {
+    let (a, b) = (a.square_on(queue, "a")?, b.as_ref().on(queue, "b")?);
+    let a = a.broadcast(b.count);
+    b.check_beside("b", side, "A", a)?;
+    let (triangle, x) = (side.as_left(transpose.of(a)), side.as_left(b));
+    let is_lower = (uplo == Uplo::Lower) ^ (transpose != Transpose::No) ^ (side == Side::Right);
+    let sweep = if is_lower { Sweeps::lower(diagonal) } else { Sweeps::upper(diagonal) };
+    // SAFETY: the shapes agree, the queue owns both, and `b` alone is written and is borrowed mutably.
+    unsafe {
+        Program::run(queue, T::PRECISION, |program| {
+            if alpha.is_zero() {
+                return program.push(Op::Fill { to: b, part: Part::All, with: Filling::ZERO });
+            }
+            if alpha != T::one() {
+                program.push(Op::Combine { alpha: c64::ZERO, from: b, beta: widen(alpha), to: b, part: Part::All });
+            }
+            solve_triangle(program, triangle, x, sweep);
+        })
     }
 }

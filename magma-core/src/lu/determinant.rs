@@ -29,7 +29,7 @@ impl<T: Scalar> Determinants<T> {
             require!(len == count, "`determinants` is for {len} matrices, but the batch has {count}");
         }
         Ok(DeterminantViews {
-            signs: self.signs.vectors(queue, "determinants", 1, count)?,
+            signs: Some(self.signs.vectors(queue, "determinants", 1, count)?),
             logarithms: self.logarithms.vectors(queue, "determinants", 1, count)?,
         })
     }
@@ -60,7 +60,7 @@ pub fn logdet<T: Scalar>(
 ) -> Result<()> {
     let factors = factors.square_on(queue, "factors")?;
     let (pivots, determinants) = (pivots.on(queue, factors)?, Some(determinants.on(queue, factors.count)?));
-    let scan = Op::ScanDiagonal { factors, pivots, determinants, info: None };
+    let scan = Op::ScanDiagonal { factors, pivots: Some(pivots), determinants, info: None };
     // SAFETY: the shapes agree, the queue owns all of them, and the determinants are borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| program.push(scan)) }
 }

@@ -9,7 +9,7 @@ use crate::{
     BatchMut, Info, Pivots, Queue, Result, Scalar,
     backend::Op,
     blas,
-    matrix::View,
+    matrix::{Failure, View},
     plan::{Plan, Routine},
     program::Program,
     schedule::{self, Steps},
@@ -37,7 +37,7 @@ use crate::{
 #[precisions]
 pub fn getrf<T: Scalar>(queue: &Queue, a: BatchMut<'_, T>, pivots: &mut Pivots, info: &mut Info) -> Result<()> {
     let a = a.as_ref().on(queue, "a")?;
-    let (pivots, info) = (pivots.on(queue, a)?, info.on(queue, a.count)?);
+    let (pivots, info) = (pivots.on(queue, a)?, info.output(queue, a.count, Failure::Singular)?);
     // SAFETY: the shapes agree, the queue owns all three, and each is borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| write(program, a, a, pivots, info)) }
 }
@@ -45,13 +45,12 @@ pub fn getrf<T: Scalar>(queue: &Queue, a: BatchMut<'_, T>, pivots: &mut Pivots, 
 /// Factors `source` into `factors`, which may be the same view.
 pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: View, info: View) {
     if factors.is_empty() {
-        let factors = factors.block(0..0, 0..0);
-        return program.push(Op::ScanDiagonal { factors, pivots, determinants: None, info: Some(info) });
+        return program.find_zero_on_diagonal(factors, info);
     }
     match program.plan(Routine::Getrf, factors, 0) {
         Plan::Blocked { block, leaf, streams_from } => {
             if source != factors {
-                program.push(Op::Copy { from: source, to: factors });
+                program.push(Op::copy(source, factors));
             }
             let steps = BlockedLu { a: factors, pivots, info, leaf, streams_from };
             schedule::right_looking(program, &steps, pivots.rows, factors.columns, block);
@@ -77,6 +76,8 @@ impl BlockedLu {
 }
 
 impl Steps for BlockedLu {
+    const ODD_COLUMNS_FIRST: bool = true;
+
     /// A wide panel is the same three steps on its two halves.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {
         if panel.len() <= self.leaf {
@@ -84,8 +85,7 @@ impl Steps for BlockedLu {
             let (pivots, plan) = (self.pivots.row_range(panel), program.leaf_plan(Routine::Getrf, a, 0));
             return program.push(Op::Factor { source: a, factors: a, pivots, info: self.info, first, plan });
         }
-        let middle = panel.start + schedule::split(panel.len(), self.leaf);
-        let (left, right) = (panel.start..middle, middle..panel.end);
+        let (left, right) = schedule::halves(panel, self.leaf);
         self.factor_panel(program, left.clone());
         self.apply_panel(program, left.clone(), right.clone());
         self.factor_panel(program, right.clone());
@@ -97,8 +97,7 @@ impl Steps for BlockedLu {
         let (l11, u12) = (self.a.block(panel.clone(), panel.clone()), self.a.block(panel.clone(), columns.clone()));
         let (l21, a22) = (self.a.block(below.clone(), panel.clone()), self.a.block(below, columns.clone()));
         self.swap_rows(program, panel, columns);
-        let plan = program.plan(Routine::Getrs, l11, u12.columns);
-        blas::substitute(program, l11, None, u12, Sweeps::lower(Diagonal::Unit), plan);
+        blas::solve_triangle(program, l11, u12, Sweeps::lower(Diagonal::Unit));
         blas::subtract_product(program, l21, u12, a22, self.streams_from);
     }
 

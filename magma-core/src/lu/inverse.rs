@@ -8,10 +8,10 @@ use magma_macros::precisions;
 use super::factor;
 use crate::{
     BatchMut, BatchRef, Determinants, Info, Pivots, Queue, Result, Scalar,
-    backend::{DeterminantViews, Filling, Op},
+    backend::{DeterminantViews, Filling, Op, Part},
     blas,
     error::require,
-    matrix::View,
+    matrix::{Failure, View, parts},
     plan::{Plan, Problem, Routine},
     program::Program,
 };
@@ -44,7 +44,7 @@ pub fn getri<T: Scalar>(
 ) -> Result<()> {
     let factors = factors.square_on(queue, "factors")?;
     let (pivots, inverse) = (pivots.on(queue, factors)?, output(queue, factors, inverse)?);
-    let info = info.on(queue, factors.count)?;
+    let info = info.output(queue, factors.count, Failure::Singular)?;
     // SAFETY: the shapes agree, the queue owns all four, and the two that are written are borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| write_getri(program, factors, pivots, inverse, info)) }
 }
@@ -76,7 +76,7 @@ pub fn invert<T: Scalar>(
     info: &mut Info,
 ) -> Result<()> {
     let a = a.as_ref().square_on(queue, "a")?;
-    let (inverse, info) = (output(queue, a, inverse)?, info.on(queue, a.count)?);
+    let inverse = output(queue, a, inverse)?;
     let determinants = determinants.map(|determinants| determinants.on(queue, a.count)).transpose()?;
     let plan = plan::<T>(queue, a);
     let factored = a.matrices(0..if plan == Plan::Composed { a.count } else { 0 });
@@ -84,6 +84,7 @@ pub fn invert<T: Scalar>(
     // shapes agree, the queue owns all of them, and each is borrowed mutably.
     unsafe {
         let workspace = Pivots::uninitialised(queue, factored)?;
+        let info = info.output(queue, a.count, Failure::Singular)?;
         let lu = Factorization { factors: a, pivots: workspace.on(queue, factored)?, info, determinants };
         Program::run(queue, T::PRECISION, |program| write_inverse(program, plan, a, lu, inverse))
     }
@@ -108,7 +109,7 @@ fn output<T: Scalar>(queue: &Queue, a: View, inverse: BatchMut<'_, T>) -> Result
 }
 
 pub(crate) fn write_getri(program: &mut Program, factors: View, pivots: View, inverse: View, info: View) {
-    program.push(Op::ScanDiagonal { factors, pivots, determinants: None, info: Some(info) });
+    program.find_zero_on_diagonal(factors, info);
     write_from_factors(program, factors, pivots, inverse, info);
 }
 
@@ -118,7 +119,7 @@ pub(super) fn write_from_factors(program: &mut Program, factors: View, pivots: V
     let sweeps = Sweeps { identity: true, ..Sweeps::LU_TRANSPOSED };
     let plan = program.plan(Routine::Getri, factors, 0);
     blas::substitute(program, factors.transpose(), Some(pivots), inverse.transpose(), sweeps, plan);
-    program.push(Op::Fill { to: inverse, with: Filling::NanWhereFailed { info } });
+    program.spoil_failed(inverse, info);
 }
 
 /// The same solve, over the factors themselves, by blocks of `width`. `workspace` has 2 n `width` contiguous elements
@@ -126,7 +127,7 @@ pub(super) fn write_from_factors(program: &mut Program, factors: View, pivots: V
 pub(super) fn write_in_place(program: &mut Program, lu: Factorization, workspace: View, width: usize) {
     let Factorization { factors, pivots, info, .. } = lu;
     let (t, n) = (factors.transpose(), factors.rows);
-    // The halves of the workspace as matrices in the order of `t`, as copies need.
+    // The halves of the workspace as matrices in the order of `t`, which makes the copies plain.
     let half = |index: usize, rows, columns| View {
         rows,
         columns,
@@ -135,31 +136,27 @@ pub(super) fn write_in_place(program: &mut Program, lu: Factorization, workspace
         ..workspace.row_range(index * n * width..(index + 1) * n * width)
     };
     let (tall, wide, diagonals) = (half(0, n, width), half(0, width, n), half(1, n, width));
-    let blocks = (0..n).step_by(width).map(|start| start..n.min(start + width));
+    let blocks = parts(n, width);
     let saved_diagonal = |block: &Range<usize>| diagonals.block(block.clone(), 0..block.len());
-    let solve = |program: &mut Program, triangle: View, x: View, sweeps| {
-        let plan = program.plan(Routine::Getrs, triangle, x.columns);
-        blas::substitute(program, triangle, None, x, sweeps, plan);
-    };
     // A block column of the lower triangle's inverse depends on no column to its left.
     for block in blocks.clone() {
         let (below, x) = (block.start..n, tall.block(block.start..n, 0..block.len()));
-        program.push(Op::Copy { from: t.block(block.clone(), block.clone()), to: saved_diagonal(&block) });
-        program.push(Op::Fill { to: x, with: Filling::Identity });
-        solve(program, t.block(below.clone(), below.clone()), x, Sweeps::lower(Diagonal::Stored));
-        program.push(Op::Copy { from: x, to: t.block(below, block) });
+        program.push(Op::copy(t.block(block.clone(), block.clone()), saved_diagonal(&block)));
+        program.push(Op::Fill { to: x, part: Part::All, with: Filling::IDENTITY });
+        blas::solve_triangle(program, t.block(below.clone(), below.clone()), x, Sweeps::lower(Diagonal::Stored));
+        program.push(Op::copy(x, t.block(below, block)));
     }
     // Each block row of the upper triangle moves aside, and makes way for the solution.
     for block in blocks.rev() {
         let (upper, x) = (t.block(block.clone(), block.end..n), t.row_range(block.clone()));
         let moved = wide.block(0..block.len(), block.end..n);
-        program.push(Op::Copy { from: upper, to: moved });
-        program.push(Op::Fill { to: upper, with: Filling::Zero });
+        program.push(Op::copy(upper, moved));
+        program.push(Op::Fill { to: upper, part: Part::All, with: Filling::ZERO });
         blas::subtract_product(program, moved, t.row_range(block.end..n), x, Plan::NEVER_STREAMED);
-        solve(program, saved_diagonal(&block), x, Sweeps::upper(Diagonal::Unit));
+        blas::solve_triangle(program, saved_diagonal(&block), x, Sweeps::upper(Diagonal::Unit));
     }
     program.push(Op::SwapRows { a: t, pivots, first: 0, reverse: true });
-    program.push(Op::Fill { to: factors, with: Filling::NanWhereFailed { info } });
+    program.spoil_failed(factors, info);
 }
 
 /// Where `getrf` and the determinants go for an inverse.
@@ -177,7 +174,7 @@ impl Factorization {
         let Self { factors, pivots, info, determinants } = self;
         factor::write(program, source, factors, pivots, info);
         if determinants.is_some() {
-            program.push(Op::ScanDiagonal { factors, pivots, determinants, info: None });
+            program.push(Op::ScanDiagonal { factors, pivots: Some(pivots), determinants, info: None });
         }
     }
 }

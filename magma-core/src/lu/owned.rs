@@ -9,7 +9,7 @@ use crate::{
     Batch, BatchMut, Buffer, Determinants, Info, Pivots, Queue, Result, Scalar, Transpose,
     backend::{DeterminantViews, Op},
     logdet,
-    matrix::View,
+    matrix::{Failure, View, spare_count},
     plan::Plan,
     program::Program,
 };
@@ -43,7 +43,7 @@ impl<T: Scalar> Batch<T> {
             let lu = Lu {
                 factors: self.uninitialised_like(queue, a.count)?,
                 pivots: Pivots::uninitialised(queue, a)?,
-                info: Info(Buffer::uninitialised(queue, a.count)?),
+                info: Info::uninitialised(queue, a.count, Failure::Singular)?,
             };
             let factors = lu.factors.as_ref().on(queue, "self")?;
             let (pivots, info) = (lu.pivots.on(queue, a)?, lu.info.on(queue, a.count)?);
@@ -83,11 +83,10 @@ impl<T: Scalar> Batch<T> {
         unsafe {
             let result = Inverse {
                 matrices: self.uninitialised_like(queue, a.count)?,
-                info: Info(Buffer::uninitialised(queue, a.count)?),
+                info: Info::uninitialised(queue, a.count, Failure::Singular)?,
             };
             let (x, info) = (result.matrices.as_ref().on(queue, "self")?, result.info.on(queue, a.count)?);
-            // What is left of the limit on workspace, a tenth of the data plus 64 MB, beside the pivots' and cuBLAS's.
-            let spare_count = a.count / 14 + 40_000_000 / (a.rows * a.rows).saturating_mul(a.size).max(1);
+            let spare_count = spare_count(a, (a.rows * a.rows).saturating_mul(a.size));
             match inverse::plan::<T>(queue, a) {
                 Plan::Composed if spare_count == 0 => invert_in_result::<T>(queue, a, x, info, determinants)?,
                 Plan::Composed => {
@@ -132,7 +131,7 @@ unsafe fn invert_in_parts<T: Scalar>(
                 };
                 let part = |view: View| view.matrices(done..done + factors.count);
                 let determinants = determinants
-                    .map(|all| DeterminantViews { signs: part(all.signs), logarithms: part(all.logarithms) });
+                    .map(|all| DeterminantViews { signs: all.signs.map(part), logarithms: part(all.logarithms) });
                 let lu = Factorization {
                     factors,
                     pivots: pivots.matrices(0..factors.count),

@@ -57,6 +57,18 @@ impl Pivots {
         self.buffer.hand_over(to)
     }
 
+    /// The erased view, once they are known to suit the rows of `a`. One set is repeated for the whole batch.
+    pub(crate) fn for_rows_on(&self, queue: &Queue, a: View) -> Result<View> {
+        let Self { rows, steps, count, .. } = *self;
+        require!(rows == a.rows, "`pivots` is for matrices with {rows} rows, but `a` has {}", a.rows);
+        require!(
+            count == a.count || count == 1,
+            "`pivots` is for {count} matrices, but it must be for one or as many as `a` has ({})",
+            a.count
+        );
+        Ok(self.buffer.vectors(queue, "pivots", steps, count)?.broadcast(a.count))
+    }
+
     /// The erased view, once they are known to be for the matrices `a` on `queue`.
     pub(crate) fn on(&self, queue: &Queue, a: View) -> Result<View> {
         let Self { rows, steps, count, .. } = *self;

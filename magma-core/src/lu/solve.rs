@@ -5,27 +5,15 @@ use magma_macros::precisions;
 
 use super::factor;
 use crate::{
-    BatchMut, BatchRef, Info, Pivots, Queue, Result, Scalar,
-    backend::{Filling, Op},
+    BatchMut, BatchRef, Info, Pivots, Queue, Result, Scalar, Transpose,
+    backend::Op,
     blas,
-    error::require,
-    matrix::View,
+    matrix::{Failure, View},
     plan::{Plan, Routine},
     program::Program,
 };
 
-/// Which system a factorization of A solves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Transpose {
-    /// A X = B
-    No,
-    /// Aᵀ X = B
-    Yes,
-    /// Aᴴ X = B
-    Conjugate,
-}
-
-/// Solves with the factors and pivots of [`getrf`](crate::getrf), and overwrites `b` by X: LAPACK's `getrs`.
+/// Overwrites `b` by the solution of op(A) X = B, from the results of [`getrf`](crate::getrf): LAPACK's `getrs`.
 ///
 /// There is a factorization for each matrix of `b`, or one for all of them. As in LAPACK, the factors of a singular
 /// matrix lead to a division by zero and no error: look at the factorization's `info`.
@@ -67,13 +55,13 @@ pub(super) fn solve<T: Scalar>(
     let pivots = pivots.on(queue, factors)?.broadcast(b.count);
     let info = info.map(|info| info.on(queue, factors.count)).transpose()?;
     let factors = factors.broadcast(b.count);
-    check_right_hand_sides(factors, b)?;
+    b.check_right_hand_sides(factors)?;
     // SAFETY: the shapes agree, the queue owns all of them, and `b` alone is written and is borrowed mutably.
     unsafe {
         Program::run(queue, T::PRECISION, |program| {
             write_getrs(program, transpose, factors, pivots, b);
             if let Some(info) = info {
-                program.push(Op::Fill { to: b, with: Filling::NanWhereFailed { info: info.broadcast(b.count) } });
+                program.spoil_failed(b, info);
             }
         })
     }
@@ -107,26 +95,16 @@ pub fn gesv<T: Scalar>(
     info: &mut Info,
 ) -> Result<()> {
     let (a, b) = (a.as_ref().square_on(queue, "a")?, b.as_ref().on(queue, "b")?);
-    check_right_hand_sides(a, b)?;
-    let (pivots, info) = (pivots.on(queue, a)?, info.on(queue, a.count)?);
+    b.check_right_hand_sides(a)?;
+    let (pivots, info) = (pivots.on(queue, a)?, info.output(queue, a.count, Failure::Singular)?);
     // SAFETY: the shapes agree, the queue owns all four, and each is borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| write_gesv(program, a, pivots, b, info)) }
 }
 
-fn check_right_hand_sides(a: View, b: View) -> Result<()> {
-    require!(b.rows == a.rows, "`b` has {} rows, but it must have as many as A ({})", b.rows, a.rows);
-    require!(b.count == a.count, "`b` has {} matrices, but it must have as many as A ({})", b.count, a.count);
-    Ok(())
-}
-
 pub(crate) fn write_getrs(program: &mut Program, transpose: Transpose, factors: View, pivots: View, b: View) {
-    let (triangles, sweeps) = match transpose {
-        Transpose::No => (factors, Sweeps::LU),
-        Transpose::Yes => (factors.transpose(), Sweeps::LU_TRANSPOSED),
-        Transpose::Conjugate => (View { conjugate: true, ..factors.transpose() }, Sweeps::LU_TRANSPOSED),
-    };
+    let sweeps = if transpose == Transpose::No { Sweeps::LU } else { Sweeps::LU_TRANSPOSED };
     let plan = program.plan(Routine::Getrs, factors, b.columns);
-    blas::substitute(program, triangles, Some(pivots), b, sweeps, plan);
+    blas::substitute(program, transpose.of(factors), Some(pivots), b, sweeps, plan);
 }
 
 pub(crate) fn write_gesv(program: &mut Program, a: View, pivots: View, b: View, info: View) {
@@ -134,7 +112,7 @@ pub(crate) fn write_gesv(program: &mut Program, a: View, pivots: View, b: View, 
         Plan::Composed => {
             factor::write(program, a, a, pivots, info);
             write_getrs(program, Transpose::No, a, pivots, b);
-            program.push(Op::Fill { to: b, with: Filling::NanWhereFailed { info } });
+            program.spoil_failed(b, info);
         }
         plan => program.push(Op::FactorAndSolve { a, pivots, info, x: b, plan }),
     }

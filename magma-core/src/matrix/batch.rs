@@ -1,6 +1,6 @@
 //! Owned matrices.
 
-use crate::{BatchMut, BatchRef, Buffer, Layout, Order, Queue, Result, Scalar, error::require};
+use crate::{BatchMut, BatchRef, Buffer, Layout, Queue, Result, Scalar, error::require, matrix::View, program::Program};
 
 /// Matrices of one shape that own their memory. A single matrix is a batch of one.
 #[derive(Debug)]
@@ -49,12 +49,30 @@ impl<T: Scalar> Batch<T> {
     /// # Safety
     /// Entries must be written before they are read.
     pub(crate) unsafe fn uninitialised_like(&self, queue: &Queue, count: usize) -> Result<Self> {
-        let layout = match self.layout.order {
-            Order::ColumnMajor => Layout::column_major(self.layout.rows, self.layout.columns, count),
-            Order::RowMajor => Layout::row_major(self.layout.rows, self.layout.columns, count),
-        };
+        let Layout { order, rows, columns, .. } = self.layout;
+        // SAFETY: the caller's promise.
+        unsafe { Self::uninitialised(queue, Layout::dense(order, rows, columns, count)) }
+    }
+
+    /// # Safety
+    /// `layout` must be dense, with the sides of checked views, and entries must be written before they are read.
+    pub(crate) unsafe fn uninitialised(queue: &Queue, layout: Layout) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(Self { buffer: unsafe { Buffer::uninitialised(queue, layout.required_len()) }?, layout })
+    }
+
+    /// New matrices, which `write` writes.
+    ///
+    /// # Safety
+    /// As [`uninitialised`](Self::uninitialised) and [`Program::run`], and every entry must be written.
+    pub(crate) unsafe fn written(queue: &Queue, layout: Layout, write: impl FnOnce(&mut Program, View)) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let result = Self::uninitialised(queue, layout)?;
+            let view = result.as_ref().on(queue, "self")?;
+            Program::run(queue, T::PRECISION, |program| write(program, view))?;
+            Ok(result)
+        }
     }
 
     /// The shape, and the places of the entries in [`to_vec`](Self::to_vec).

@@ -42,7 +42,12 @@ impl Layout {
 
     /// C's and NumPy's order, without padding.
     pub fn row_major(rows: usize, columns: usize, count: usize) -> Self {
-        Self { order: Order::RowMajor, ld: columns, ..Self::column_major(rows, columns, count) }
+        Self::dense(Order::RowMajor, rows, columns, count)
+    }
+
+    /// Either order, without padding.
+    pub fn dense(order: Order, rows: usize, columns: usize, count: usize) -> Self {
+        Self { order, ld: order.minor_major(rows, columns).0, ..Self::column_major(rows, columns, count) }
     }
 
     /// The place of an entry.

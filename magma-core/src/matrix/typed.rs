@@ -100,6 +100,16 @@ impl<'a, T: Scalar> BatchRef<'a, T> {
         queue.check_owns(name, self.owner).map(|()| self.view)
     }
 
+    /// As [`on`](Self::on), for an input beside the `count` matrices of the argument `other`.
+    pub(crate) fn repeated_on(&self, queue: &Queue, name: &str, other: &str, count: usize) -> Result<View> {
+        let own = self.count();
+        require!(
+            own == count || own == 1,
+            "`{name}` has {own} matrices, but it must have one or as many as `{other}` ({count})"
+        );
+        Ok(self.on(queue, name)?.broadcast(count))
+    }
+
     /// As [`on`](Self::on), for an argument that must be square.
     pub(crate) fn square_on(&self, queue: &Queue, name: &str) -> Result<View> {
         let (rows, columns) = (self.rows(), self.columns());

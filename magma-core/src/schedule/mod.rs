@@ -6,21 +6,25 @@ use crate::program::Program;
 
 /// A blocked factorization of a batch. Ranges are columns.
 pub(crate) trait Steps {
+    /// Whether the columns that do not fill a panel go first, so that what is left of a square matrix fills whole warps
+    /// and whole tiles of gemm. Otherwise they go last.
+    const ODD_COLUMNS_FIRST: bool;
+
     /// Factors `panel`, to which all earlier panels have been applied.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>);
 
     /// Applies the factored `panel` to `columns` on its right.
     fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>);
 
-    /// Completes `panel`, once the panels in `later` have been factored.
-    fn finish(&self, program: &mut Program, panel: Range<usize>, later: Range<usize>);
+    /// Completes a panel, once the later ones have been factored.
+    fn finish(&self, _program: &mut Program, _panel: Range<usize>, _later: Range<usize>) {}
 }
 
 /// Factors the first `rank` of `columns` columns, `block` at a time, and applies each panel to all on its right.
-pub(crate) fn right_looking(program: &mut Program, steps: &impl Steps, rank: usize, columns: usize, block: usize) {
-    // The odd columns go first, so that what is left of a square matrix fills whole warps and whole tiles of gemm.
-    let ends = (0..rank.div_ceil(block)).rev().map(|later| rank - later * block);
-    let panels = ends.map(|end| end.saturating_sub(block)..end);
+pub(crate) fn right_looking<S: Steps>(program: &mut Program, steps: &S, rank: usize, columns: usize, block: usize) {
+    let first_end = if S::ODD_COLUMNS_FIRST { rank.saturating_sub(1) % block + 1 } else { block };
+    let ends = (0..rank.div_ceil(block)).map(|earlier| first_end + earlier * block);
+    let panels = ends.map(|end| end.saturating_sub(block)..end.min(rank));
     for panel in panels.clone() {
         steps.factor_panel(program, panel.clone());
         steps.apply_panel(program, panel.clone(), panel.end..columns);
@@ -33,4 +37,12 @@ pub(crate) fn right_looking(program: &mut Program, steps: &impl Steps, rank: usi
 /// Where a recursion splits `len > leaf`: near the middle, with whole leaves in the first part.
 pub(crate) fn split(len: usize, leaf: usize) -> usize {
     len.div_ceil(leaf) / 2 * leaf
+}
+
+/// The halves of at least two `columns`: as [`split`] has them or, within a leaf, with a power of two first.
+pub(crate) fn halves(columns: Range<usize>, leaf: usize) -> (Range<usize>, Range<usize>) {
+    let len = columns.len();
+    assert!(len > 1, "one column always has a kernel");
+    let middle = columns.start + if len > leaf { split(len, leaf) } else { len.next_power_of_two() / 2 };
+    (columns.start..middle, middle..columns.end)
 }

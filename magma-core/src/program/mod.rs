@@ -1,10 +1,11 @@
 //! A call is written down as leaf operations before any of them runs. The backend can then compile their kernels in
 //! parallel, and meet every error that is not a device fault while the inputs are still untouched.
 
+mod rehearse;
+
 use crate::{
-    Layout, Precision, Queue, Result,
-    backend::Op,
-    lu,
+    Precision, Queue, Result,
+    backend::{Filling, Op, Part},
     matrix::View,
     plan::{Plan, Planner, Problem, Routine},
 };
@@ -21,33 +22,14 @@ impl<'a> Program<'a> {
     /// # Safety
     /// The operations must meet the conditions of [`Backend::run`](crate::backend::Backend::run).
     pub unsafe fn run(queue: &'a Queue, precision: Precision, write: impl FnOnce(&mut Self)) -> Result<()> {
-        let mut program = Self { planner: &queue.planner, precision, ops: Vec::new() };
+        let mut program = Self::new(&queue.planner, precision);
         write(&mut program);
         // SAFETY: the caller's promise.
         unsafe { queue.backend.run(precision, &program.ops) }
     }
 
-    /// What `problem` would run on dense column-major matrices. The views lead nowhere.
-    pub fn rehearse(planner: &'a Planner, problem: &Problem) -> Result<Self> {
-        let &Problem { routine, precision, m, n, rhs, batch } = problem;
-        let view = |size, rows, columns| {
-            let layout = Layout::column_major(rows, columns, batch);
-            layout.check_dimensions().map(|()| View::strided(0, size, layout))
-        };
-        let (a, b) = (view(precision.size(), m, n)?, view(precision.size(), m, rhs)?);
-        let (pivots, info) = (view(4, m.min(n), 1)?, view(4, 1, 1)?);
-        let mut program = Self { planner, precision, ops: Vec::new() };
-        match routine {
-            Routine::Getrf => lu::factor::write(&mut program, a, a, pivots, info),
-            Routine::Getrs => lu::solve::write_getrs(&mut program, lu::Transpose::No, a, pivots, b),
-            Routine::Gesv => lu::solve::write_gesv(&mut program, a, pivots, b, info),
-            Routine::Getri => lu::inverse::write_getri(&mut program, a, pivots, a, info),
-            Routine::Inverse => {
-                let lu = lu::inverse::Factorization { factors: a, pivots, info, determinants: None };
-                lu::inverse::write_inverse(&mut program, planner.plan(problem).0, a, lu, a);
-            }
-        }
-        Ok(program)
+    fn new(planner: &'a Planner, precision: Precision) -> Self {
+        Self { planner, precision, ops: Vec::new() }
     }
 
     /// Adds `op`, unless it has nothing to do.
@@ -55,6 +37,19 @@ impl<'a> Program<'a> {
         if !op.is_empty() {
             self.ops.push(op);
         }
+    }
+
+    /// Sets `info` to the first zero on the diagonal of `factors`, and so to 0 if they are empty.
+    pub fn find_zero_on_diagonal(&mut self, factors: View, info: View) {
+        let order = factors.rows.min(factors.columns);
+        let factors = factors.block(0..order, 0..order);
+        self.push(Op::ScanDiagonal { factors, pivots: None, determinants: None, info: Some(info) });
+    }
+
+    /// Makes `results` NaN where `info` is not 0. There may be one `info` for all of them.
+    pub fn spoil_failed(&mut self, results: View, info: View) {
+        let with = Filling::NanWhereFailed { info: info.broadcast(results.count) };
+        self.push(Op::Fill { to: results, part: Part::All, with });
     }
 
     /// The plan for `routine` on the matrices `a`, with `rhs` right-hand sides each.
@@ -65,6 +60,19 @@ impl<'a> Program<'a> {
     /// The best plan that is a single operation.
     pub fn leaf_plan(&self, routine: Routine, a: View, rhs: usize) -> Plan {
         self.planner.leaf_plan(&self.problem(routine, a, rhs))
+    }
+
+    /// [`leaf_plan`](Self::leaf_plan), where no kernel may hold the matrices.
+    pub fn leaf_plan_if_any(&self, routine: Routine, a: View, rhs: usize) -> Option<Plan> {
+        self.planner.leaf_plan_if_any(&self.problem(routine, a, rhs))
+    }
+
+    /// The plan for the product C = A B.
+    pub fn product_plan(&self, a: View, c: View) -> Plan {
+        match (c.rows, c.columns) {
+            (rows, 1) | (1, rows) => self.plan(Routine::Gemv, View { rows, ..a }, 0),
+            _ => self.plan(Routine::Gemm, c, a.columns),
+        }
     }
 
     fn problem(&self, routine: Routine, a: View, rhs: usize) -> Problem {

@@ -1,0 +1,86 @@
+//! A = Q R.
+
+use std::ops::Range;
+
+use magma_macros::precisions;
+
+use super::Reflectors;
+use crate::{
+    BatchMut, Queue, Result, Scalar, Tau,
+    backend::Op,
+    matrix::View,
+    plan::{Plan, Routine},
+    program::Program,
+    schedule::{self, Steps},
+};
+
+/// Factors each m × n matrix as A = Q R, by Householder reflectors: LAPACK's `geqrf`.
+///
+/// `a` is overwritten by R, whose diagonal is real, and below that by the vectors v without their leading ones.
+/// Q is the product of the min(m, n) reflectors I - `tau[j]` v vᴴ. Columns near overflow or underflow are scaled.
+///
+/// # Errors
+/// `tau` is for another shape, or an argument belongs to another queue.
+///
+/// ```
+/// use magma_core::{Batch, Device, Tau, geqrf};
+///
+/// let queue = Device::best()?.queue()?;
+/// let mut a = Batch::from_slice(&queue, &[0.0, 2.0, 3.0, 4.0], 2, 2, 1)?;
+/// let mut tau = Tau::new(&queue, 2, 1)?;
+/// geqrf(&queue, a.as_mut(), &mut tau)?;
+/// assert_eq!(a.to_vec(&queue)?, [-2.0, 1.0, -4.0, -3.0]);
+/// assert_eq!(tau.to_vec(&queue)?, [1.0, 0.0]);
+/// # Ok::<(), magma_core::Error>(())
+/// ```
+#[precisions]
+pub fn geqrf<T: Scalar>(queue: &Queue, a: BatchMut<'_, T>, tau: &mut Tau<T>) -> Result<()> {
+    let a = a.as_ref().on(queue, "a")?;
+    let tau = tau.on(queue, a)?;
+    // SAFETY: the shapes agree, the queue owns both, and each is borrowed mutably.
+    unsafe { Program::run(queue, T::PRECISION, |program| write_geqrf(program, a, a, tau)) }
+}
+
+/// Factors `source` into `factors`, which may be the same view.
+pub(crate) fn write_geqrf(program: &mut Program, source: View, factors: View, tau: View) {
+    if factors.is_empty() {
+        return;
+    }
+    match program.plan(Routine::Geqrf, factors, 0) {
+        Plan::Blocked { block, leaf, .. } => {
+            if source != factors {
+                program.push(Op::copy(source, factors));
+            }
+            let steps = BlockedQr { q: Reflectors { factors, tau }, leaf };
+            schedule::right_looking(program, &steps, tau.rows, factors.columns, block);
+        }
+        plan => program.push(Op::Qr { source, factors, tau, plan }),
+    }
+}
+
+struct BlockedQr {
+    q: Reflectors,
+    leaf: usize,
+}
+
+impl Steps for BlockedQr {
+    /// Every update then has whole blocks of reflectors.
+    const ODD_COLUMNS_FIRST: bool = false;
+
+    /// A panel that no one kernel takes is the same steps on its two halves.
+    fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {
+        let q = self.q.panel(panel.clone());
+        if let Some(plan) = q.leaf_plan(program, Routine::Geqrf, self.leaf) {
+            return program.push(Op::Qr { source: q.factors, factors: q.factors, tau: q.tau, plan });
+        }
+        let (left, right) = schedule::halves(panel, self.leaf);
+        self.factor_panel(program, left.clone());
+        self.apply_panel(program, left, right.clone());
+        self.factor_panel(program, right);
+    }
+
+    fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
+        let c = self.q.factors.block(panel.start..self.q.factors.rows, columns);
+        self.q.panel(panel).apply_adjoint(program, c);
+    }
+}

@@ -1,0 +1,15 @@
+//! Householder QR, and what follows from it.
+
+mod apply;
+mod factor;
+mod form;
+mod owned;
+mod solve;
+mod tau;
+
+pub use apply::*;
+pub use factor::*;
+pub use form::*;
+pub use owned::{Qr, Solution};
+pub use solve::*;
+pub use tau::Tau;
