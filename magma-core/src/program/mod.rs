@@ -4,7 +4,7 @@
 mod rehearse;
 
 use crate::{
-    Precision, Queue, Result,
+    Order, Precision, Queue, Result,
     backend::{Filling, Op, Part},
     matrix::View,
     plan::{Plan, Planner, Problem, Routine},
@@ -71,6 +71,8 @@ impl<'a> Program<'a> {
     pub fn product_plan(&self, a: View, c: View) -> Plan {
         match (c.rows, c.columns) {
             (rows, 1) | (1, rows) => self.plan(Routine::Gemv, View { rows, ..a }, 0),
+            // A row-major C is computed as its transpose.
+            _ if c.order == Order::RowMajor => self.plan(Routine::Gemm, c.transpose(), a.columns),
             _ => self.plan(Routine::Gemm, c, a.columns),
         }
     }

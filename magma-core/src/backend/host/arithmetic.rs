@@ -1,6 +1,6 @@
 //! Scalar arithmetic that holds over the whole exponent range.
 
-use num_traits::{Float, One};
+use num_traits::{Float, One, Zero};
 
 use crate::Scalar;
 
@@ -28,6 +28,18 @@ pub fn divide<T: Scalar>(x: T, divisor: T) -> T {
     }
     let scale = largest_part(divisor);
     unscale(x, scale) / unscale(divisor, scale)
+}
+
+/// `x * factor`. A factor of 1 keeps the bits, and a real one never mixes an infinity or a NaN into the other part.
+#[inline]
+pub fn scale<T: Scalar>(x: T, factor: T) -> T {
+    if factor == T::one() {
+        x
+    } else if factor.im().is_zero() {
+        map_parts(x, |part| part * factor.re())
+    } else {
+        x * factor
+    }
 }
 
 /// `x / |x|` and ln |x|, for a nonzero `x` whose modulus need not be representable.

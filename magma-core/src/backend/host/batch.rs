@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::{arithmetic, blas, lu, matrix::Matrix};
+use super::{arithmetic, blas, cholesky, elementwise, lu, matrix::Matrix, qr};
 use crate::{
     Scalar,
-    backend::{Filling, Op},
+    backend::{Filling, Op, Part},
     matrix::View,
+    scalar::narrow,
 };
 
 /// Multiply-adds or moves that repay handing a task to another thread.
@@ -22,18 +23,30 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
     let integers = |view: &View, k| unsafe { Matrix::<i32>::of(view, k) };
     // SAFETY: likewise.
     let reals = |view: &View, k| unsafe { Matrix::<T::Real>::of(view, k) };
+    let copied = |source: &View, factors: &View, part, k| {
+        let (from, to) = (matrix(source, k), matrix(factors, k));
+        if source != factors {
+            elementwise::fill(to, part, |i, j| from.read(i, j));
+        }
+        to
+    };
 
     match op {
         Op::Factor { source, factors, pivots, info, first, .. } => for_each_matrix(factors, pivots.rows, |k| {
-            let (a, info) = (matrix(factors, k), integers(info, k));
-            if source != factors {
-                a.copy_from(matrix(source, k));
-            }
-            let zero_pivot = lu::factor(a, integers(pivots, k), *first);
-            if *first == 0 || info.read(0, 0) == 0 {
-                info.write(0, 0, as_info(zero_pivot));
-            }
+            let zero_pivot = lu::factor(copied(source, factors, Part::All, k), integers(pivots, k), *first);
+            record_failure(integers(info, k), *first, zero_pivot);
         }),
+        Op::Cholesky { source, factors, info, first, x: None, .. } => for_each_matrix(factors, factors.rows, |k| {
+            let failed = cholesky::factor(copied(source, factors, Part::Lower, k));
+            record_failure(integers(info, k), *first, failed.map(|column| first + column));
+        }),
+        Op::Qr { source, factors, tau, .. } => {
+            for_each_matrix(factors, tau.rows, |k| qr::factor(copied(source, factors, Part::All, k), matrix(tau, k)));
+        }
+        Op::FormQ { a, tau, .. } => for_each_matrix(a, tau.rows, |k| qr::form(matrix(a, k), matrix(tau, k))),
+        Op::Reflect { v, tau, c, adjoint, .. } => {
+            for_each_matrix(c, tau.rows, |k| qr::reflect(matrix(v, k), matrix(tau, k), matrix(c, k), *adjoint));
+        }
         Op::Substitute { triangles, pivots, x, sweeps, .. } => for_each_matrix(x, x.rows, |k| {
             let pivots = pivots.as_ref().map(|pivots| integers(pivots, k));
             lu::substitute(matrix(triangles, k), pivots, matrix(x, k), *sweeps);
@@ -41,29 +54,39 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
         Op::SwapRows { a, pivots, first, reverse } => {
             for_each_matrix(a, 1, |k| blas::swap_rows(matrix(a, k), integers(pivots, k), *first, *reverse));
         }
-        Op::SubtractProduct { a, b, c, .. } => {
-            for_each_matrix(c, a.columns, |k| blas::subtract_product(matrix(a, k), matrix(b, k), matrix(c, k)));
+        Op::Product { alpha, a, b, beta, c, part, .. } => for_each_matrix(c, a.columns, |k| {
+            blas::multiply_part(narrow(*alpha), matrix(a, k), matrix(b, k), narrow(*beta), matrix(c, k), *part);
+        }),
+        Op::Combine { alpha, from, beta, to, part } => for_each_matrix(to, 1, |k| {
+            let from = matrix(from, k);
+            elementwise::combine(narrow(*alpha), |i, j| from.get(i, j), narrow(*beta), matrix(to, k), *part);
+        }),
+        Op::Fill { to, part, with: Filling::Constant { off_diagonal, diagonal } } => {
+            let (off_diagonal, diagonal) = (narrow(*off_diagonal), narrow(*diagonal));
+            let entry = |i, j| if i == j { diagonal } else { off_diagonal };
+            for_each_matrix(to, 1, |k| elementwise::fill(matrix(to, k), *part, entry));
         }
-        Op::Copy { from, to } => for_each_matrix(to, 1, |k| matrix(to, k).copy_from(matrix(from, k))),
-        Op::Fill { to, with: Filling::Zero } => for_each_matrix(to, 1, |k| matrix(to, k).fill(|_, _| T::zero())),
-        Op::Fill { to, with: Filling::Identity } => for_each_matrix(to, 1, |k| matrix(to, k).set_identity()),
-        Op::Fill { to, with: Filling::NanWhereFailed { info } } => for_each_matrix(info, 1, |k| {
+        Op::Fill { to, part, with: Filling::NanWhereFailed { info } } => for_each_matrix(info, 1, |k| {
             if integers(info, k).read(0, 0) != 0 {
-                matrix(to, k).fill(|_, _| arithmetic::nan());
+                elementwise::fill(matrix(to, k), *part, |_, _| arithmetic::nan());
             }
         }),
         Op::ScanDiagonal { factors, pivots, determinants, info } => for_each_matrix(factors, 1, |k| {
             let factors = matrix(factors, k);
             if let Some(info) = info {
-                integers(info, k).write(0, 0, as_info(lu::first_zero_pivot(factors)));
+                record_failure(integers(info, k), 0, lu::first_zero_pivot(factors));
             }
             if let Some(determinants) = determinants {
-                let (sign, logarithm) = lu::determinant(factors, integers(pivots, k));
-                matrix(&determinants.signs, k).write(0, 0, sign);
+                let (sign, logarithm) = lu::determinant(factors, pivots.as_ref().map(|pivots| integers(pivots, k)));
                 reals(&determinants.logarithms, k).write(0, 0, logarithm);
+                if let Some(signs) = &determinants.signs {
+                    matrix(signs, k).write(0, 0, sign);
+                }
             }
         }),
-        Op::FactorAndSolve { .. } | Op::Invert { .. } => unreachable!("`Host::prepare` refuses fused operations"),
+        Op::FactorAndSolve { .. } | Op::Invert { .. } | Op::Cholesky { x: Some(_), .. } => {
+            unreachable!("no fused plan fits the host")
+        }
     }
 }
 
@@ -78,6 +101,9 @@ fn for_each_matrix(view: &View, work_per_entry: usize, task: impl Fn(usize) + Se
     }
 }
 
-fn as_info(zero_pivot: Option<usize>) -> i32 {
-    zero_pivot.map_or(0, |column| column as i32 + 1)
+/// Writes `info` for the panel at `first`, unless an earlier panel has failed.
+fn record_failure(info: Matrix<i32>, first: usize, column: Option<usize>) {
+    if first == 0 || info.read(0, 0) == 0 {
+        info.write(0, 0, column.map_or(0, |column| column as i32 + 1));
+    }
 }

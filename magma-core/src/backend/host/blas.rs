@@ -6,10 +6,11 @@ use magma_kernels::Diagonal;
 
 use super::{
     arithmetic::{divide, has_reciprocal},
+    elementwise::combine,
     matrix::Matrix,
     openblas,
 };
-use crate::Scalar;
+use crate::{Scalar, backend::Part};
 
 /// Multiply-adds up to which a call into OpenBLAS, which takes a global lock for its buffers, costs more than a loop.
 const TINY_WORK: usize = 512;
@@ -33,18 +34,56 @@ pub fn is_tiny<T: Scalar>(output: Matrix<T>, depth: usize) -> bool {
 
 /// C -= A B.
 pub fn subtract_product<T: Scalar>(a: Matrix<T>, b: Matrix<T>, c: Matrix<T>) {
-    let depth = a.columns();
-    if is_tiny(c, depth) {
-        c.fill(|i, j| (0..depth).fold(c.read(i, j), |rest, k| rest - a.get(i, k) * b.get(k, j)));
+    multiply(-T::one(), a, b, T::one(), c);
+}
+
+/// C = α A B + β C.
+fn multiply<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<T>) {
+    if is_tiny(c, a.columns()) {
+        multiply_by_loops(alpha, a, b, beta, c, Part::All);
     } else if c.rows().max(c.columns()) <= TASK_SIDE {
-        openblas::gemm(a, b, c);
+        openblas::gemm(alpha, a, b, beta, c);
     } else if c.rows() > c.columns() {
         let ((a1, a2), (c1, c2)) = (a.split_rows(c.rows() / 2), c.split_rows(c.rows() / 2));
-        rayon::join(|| subtract_product(a1, b, c1), || subtract_product(a2, b, c2));
+        rayon::join(|| multiply(alpha, a1, b, beta, c1), || multiply(alpha, a2, b, beta, c2));
     } else {
         let ((b1, b2), (c1, c2)) = (b.split_columns(c.columns() / 2), c.split_columns(c.columns() / 2));
-        rayon::join(|| subtract_product(a, b1, c1), || subtract_product(a, b2, c2));
+        rayon::join(|| multiply(alpha, a, b1, beta, c1), || multiply(alpha, a, b2, beta, c2));
     }
+}
+
+/// [`Op::Product`](crate::backend::Op::Product). A triangle must be of a square `c`.
+pub fn multiply_part<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<T>, part: Part) {
+    let (n, depth) = (c.rows(), a.columns());
+    if alpha.is_zero() || depth == 0 {
+        return multiply_by_loops(T::zero(), a, b, beta, c, part);
+    }
+    match part {
+        Part::All => multiply(alpha, a, b, beta, c),
+        _ if n == 1 || is_tiny(c, depth / 2 + 1) => multiply_by_loops(alpha, a, b, beta, c, part),
+        Part::Upper | Part::HermitianUpper => {
+            multiply_part(alpha, b.transpose(), a.transpose(), beta, c.transpose(), part.transpose());
+        }
+        Part::Lower | Part::HermitianLower => {
+            let (half, (a1, a2), (b1, b2)) = (n / 2, a.split_rows(n / 2), b.split_columns(n / 2));
+            let square = || multiply(alpha, a2, b1, beta, c.block(half..n, 0..half));
+            let triangles = || {
+                multiply_part(alpha, a1, b1, beta, c.block(0..half, 0..half), part);
+                multiply_part(alpha, a2, b2, beta, c.block(half..n, half..n), part);
+            };
+            if n > TASK_SIDE {
+                rayon::join(square, triangles);
+            } else {
+                square();
+                triangles();
+            }
+        }
+    }
+}
+
+fn multiply_by_loops<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<T>, part: Part) {
+    let product = |i, j| (0..a.columns()).fold(T::zero(), |sum, k| sum + a.get(i, k) * b.get(k, j));
+    combine(alpha, product, beta, c, part);
 }
 
 /// X = T⁻¹ X, for one `triangle` of `t`.
@@ -117,7 +156,8 @@ pub fn pivot_row(pivots: Matrix<i32>, j: usize, first: usize, rows: usize) -> us
     (pivots.read(j, 0).max(0) as usize).saturating_sub(first + 1).clamp(j, rows - 1)
 }
 
-fn in_parallel_halves<T: Scalar>(a: Matrix<T>, task: impl Fn(Matrix<T>) + Sync) {
+/// Runs `task` on the left and on the right half of `a`.
+pub fn in_parallel_halves<T: Scalar>(a: Matrix<T>, task: impl Fn(Matrix<T>) + Sync) {
     let (left, right) = a.split_columns(a.columns() / 2);
     rayon::join(|| task(left), || task(right));
 }

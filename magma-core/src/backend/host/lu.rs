@@ -102,7 +102,8 @@ pub fn substitute<T: Scalar>(triangles: Matrix<T>, pivots: Option<Matrix<i32>>, 
         None => {}
     }
     if let Some(diagonal) = sweeps.upper {
-        blas::solve(triangles, Triangle::Upper, diagonal, x);
+        let upper = if sweeps.adjoint { triangles.transpose().conjugated() } else { triangles };
+        blas::solve(upper, Triangle::Upper, diagonal, x);
     }
     if let Some(pivots) = pivots_for(Pivoting::After) {
         blas::swap_rows(x, pivots, 0, true);
@@ -123,17 +124,19 @@ pub fn first_zero_pivot<T: Scalar>(factors: Matrix<T>) -> Option<usize> {
     (0..factors.rows()).find(|&j| factors.read(j, j).is_zero())
 }
 
-/// det / |det| and ln |det|.
-pub fn determinant<T: Scalar>(factors: Matrix<T>, pivots: Matrix<i32>) -> (T, T::Real) {
+/// det / |det| and ln |det|. Without `pivots` the logarithm is that of L Lᴴ.
+pub fn determinant<T: Scalar>(factors: Matrix<T>, pivots: Option<Matrix<i32>>) -> (T, T::Real) {
     if first_zero_pivot(factors).is_some() {
         return (T::zero(), Float::neg_infinity());
     }
+    let power = if pivots.is_some() { 1.0 } else { 2.0 };
     // Summed in double precision, the logarithms lose nothing to their number or to cancellation.
     let (mut sign, mut logarithm) = (T::one(), 0.0);
     for j in 0..factors.rows() {
         let (unit, term) = sign_and_logarithm(factors.get(j, j));
-        sign = sign * if blas::pivot_row(pivots, j, 0, factors.rows()) == j { unit } else { -unit };
-        logarithm += term.to_f64().unwrap_or(f64::NAN);
+        let swapped = pivots.is_some_and(|pivots| blas::pivot_row(pivots, j, 0, factors.rows()) != j);
+        sign = sign * if swapped { -unit } else { unit };
+        logarithm += power * term.to_f64().unwrap_or(f64::NAN);
     }
     // Rounding moves a product of complex signs off the unit circle.
     (sign_and_logarithm(sign).0, NumCast::from(logarithm).unwrap_or_else(Float::nan))

@@ -8,9 +8,12 @@
 mod arithmetic;
 mod batch;
 mod blas;
+mod cholesky;
+mod elementwise;
 mod lu;
 mod matrix;
 mod openblas;
+mod qr;
 #[cfg(test)]
 mod tests;
 

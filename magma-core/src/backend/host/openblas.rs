@@ -9,7 +9,7 @@ use openblas_src as _;
 use parking_lot::Mutex;
 
 use super::{blas::Triangle, matrix::Matrix};
-use crate::Scalar;
+use crate::{Scalar, c64, scalar::{narrow, widen}};
 
 unsafe extern "C" {
     safe fn openblas_get_num_threads() -> c_int;
@@ -59,14 +59,24 @@ pub fn getrf2<T: Scalar>(a: Matrix<T>, pivots: Matrix<i32>) -> Option<usize> {
     (info as usize).checked_sub(1)
 }
 
-/// C -= A B.
-pub fn gemm<T: Scalar>(a: Matrix<T>, b: Matrix<T>, c: Matrix<T>) {
+/// Factors the lower triangle of `a` and returns the column where that failed. OpenBLAS's own `potrf` misses NaN.
+pub fn potrf2<T: Scalar>(a: Matrix<T>) -> Option<usize> {
+    assert_eq!(a.rows(), a.columns());
+    // LAPACK sees a row-major matrix as its conjugate, whose upper factor is Lᵀ.
+    let triangle = if a.is_column_major() { b'L' } else { b'U' };
+    // SAFETY: it is a live matrix of the order that LAPACK is told.
+    let info = unsafe { raw_potrf2(T::PRECISION, triangle as c_char, shape(a).0, Operand::of(a)) };
+    (info as usize).checked_sub(1)
+}
+
+/// C = α A B + β C.
+pub fn gemm<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<T>) {
     if !c.is_column_major() {
-        return gemm(b.transpose(), a.transpose(), c.transpose());
+        return gemm(alpha, b.transpose(), a.transpose(), beta, c.transpose());
     }
     assert_eq!((a.rows(), a.columns(), b.columns()), (c.rows(), b.rows(), c.columns()));
     // SAFETY: all three are live matrices of the shapes that BLAS is told.
-    unsafe { raw_gemm(T::PRECISION, shape(c), a.columns() as c_int, [a, b, c].map(Operand::of)) }
+    unsafe { raw_gemm(T::PRECISION, shape(c), a.columns() as c_int, [alpha, beta].map(widen), [a, b, c].map(Operand::of)) }
 }
 
 /// X = T⁻¹ X. OpenBLAS multiplies by the reciprocals of the diagonal, so those must exist.
@@ -116,8 +126,16 @@ unsafe fn raw_getrf2<T>((m, n): (c_int, c_int), a: Operand, pivots: *mut c_int) 
 }
 
 #[precisions(dispatch)]
-unsafe fn raw_gemm<T>((m, n): (c_int, c_int), k: c_int, [a, b, c]: [Operand; 3]) {
-    let (alpha, beta) = (-T::one(), T::one());
+unsafe fn raw_potrf2<T>(triangle: c_char, n: c_int, a: Operand) -> c_int {
+    let mut info = 0;
+    // SAFETY: the caller's promise.
+    unsafe { lapack_sys::__p__potrf2_(&triangle, &n, a.start.cast(), &a.ld, &mut info) };
+    info
+}
+
+#[precisions(dispatch)]
+unsafe fn raw_gemm<T>((m, n): (c_int, c_int), k: c_int, scalars: [c64; 2], [a, b, c]: [Operand; 3]) {
+    let [alpha, beta] = scalars.map(narrow::<T>);
     let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
     let (a_start, b_start, c_start) = (a.start.cast(), b.start.cast(), c.start.cast());
     let gemm = blas_sys::__p__gemm_;

@@ -2,10 +2,10 @@
 
 use magma_kernels::Sweeps;
 use magma_macros::precisions;
-use num_traits::{Float, NumCast, ToPrimitive};
+use num_traits::{Float, ToPrimitive};
 
 use super::{Host, blas, lu, matrix::Matrix, openblas::SingleThreaded};
-use crate::{Error, Layout, Order, Scalar, backend::Backend, c64, matrix::View};
+use crate::{Error, Layout, Order, Scalar, backend::Backend, c64, matrix::View, scalar::{narrow, widen}};
 
 const ORDERS: [Order; 2] = [Order::ColumnMajor, Order::RowMajor];
 
@@ -20,15 +20,6 @@ fn matrix<T: bytemuck::Pod>(rows: usize, columns: usize, order: Order, conjugate
 
 fn pivots(steps: usize) -> Matrix<i32> {
     matrix(steps, 1, Order::ColumnMajor, false)
-}
-
-fn narrow<T: Scalar>(z: c64) -> T {
-    let parts: [T::Real; 2] = [z.re, z.im].map(|part| NumCast::from(part).unwrap());
-    bytemuck::cast_slice(&parts)[0]
-}
-
-fn widen<T: Scalar>(x: T) -> c64 {
-    c64::new(x.re().to_f64().unwrap(), x.im().to_f64().unwrap())
 }
 
 /// Parts in (-1, 1) without a pattern.
@@ -120,7 +111,7 @@ fn subnormal_and_huge_pivots_divide<T: Scalar>() {
             lu::substitute(a, Some(pivots), x, Sweeps::LU);
             (0..n).for_each(|i| assert_near::<T>(widen(x.get(i, 8)), if i == 0 { 1.0 } else { 0.0 }.into(), 1.0));
 
-            let (sign, logarithm) = lu::determinant(a, pivots);
+            let (sign, logarithm) = lu::determinant(a, Some(pivots));
             let unit = widen(narrow::<T>(c64::new(1.0, 1.0)));
             assert_near::<T>(widen(sign), (unit / unit.norm()).powu(n as u32), n as f64);
             let wanted = n as f64 * (scale.ln() + unit.norm().ln());
