@@ -46,7 +46,12 @@ pub fn gemm<T: Scalar>(
     let c = c.as_ref().on(queue, "c")?;
     let a = transpose_a.of(a.repeated_on(queue, "a", "c", c.count)?);
     let b = transpose_b.of(b.repeated_on(queue, "b", "c", c.count)?);
-    require!(b.rows == a.columns, "op(`b`) has {} rows, but it must have as many as op(`a`) has columns ({})", b.rows, a.columns);
+    require!(
+        b.rows == a.columns,
+        "op(`b`) has {} rows, but it must have as many as op(`a`) has columns ({})",
+        b.rows,
+        a.columns
+    );
     c.check_shape("c", a.rows, b.columns)?;
     // SAFETY: the shapes agree, the queue owns all three, and `c` alone is written and is borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| Update::new(alpha, beta).write(program, a, b, c, Part::All)) }

@@ -4,14 +4,8 @@ use magma_macros::precisions;
 
 use super::Update;
 use crate::{
-    BatchMut, BatchRef, Queue, Result, Scalar, Transpose, Uplo,
-    backend::Part,
-    error::require,
-    matrix::View,
-    plan::Plan,
-    program::Program,
-    scalar::from_real,
-    schedule::split,
+    BatchMut, BatchRef, Queue, Result, Scalar, Transpose, Uplo, backend::Part, error::require, matrix::View,
+    plan::Plan, program::Program, scalar::from_real, schedule::split,
 };
 
 /// Triangles are halved at multiples of this, so that the blocks between them are whole tiles of gemm.

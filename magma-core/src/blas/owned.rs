@@ -20,7 +20,12 @@ impl<T: Scalar> Batch<T> {
     pub fn multiply(&self, queue: &Queue, b: BatchRef<'_, T>) -> Result<Self> {
         let a = self.as_ref().on(queue, "self")?.broadcast(b.count());
         let b = b.repeated_on(queue, "b", "self", a.count)?;
-        require!(b.rows == a.columns, "`b` has {} rows, but it must have as many as A has columns ({})", b.rows, a.columns);
+        require!(
+            b.rows == a.columns,
+            "`b` has {} rows, but it must have as many as A has columns ({})",
+            b.rows,
+            a.columns
+        );
         // SAFETY: the shapes agree, the queue owns both, and with β = 0 the product writes the result without reading it.
         unsafe {
             Self::written(queue, Layout::dense(a.order, a.rows, b.columns, a.count), |program, c| {

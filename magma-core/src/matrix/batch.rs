@@ -1,6 +1,8 @@
 //! Owned matrices.
 
-use crate::{BatchMut, BatchRef, Buffer, Layout, Queue, Result, Scalar, error::require, matrix::View, program::Program};
+use crate::{
+    BatchMut, BatchRef, Buffer, Layout, Queue, Result, Scalar, error::require, matrix::View, program::Program,
+};
 
 /// Matrices of one shape that own their memory. A single matrix is a batch of one.
 #[derive(Debug)]
@@ -65,7 +67,11 @@ impl<T: Scalar> Batch<T> {
     ///
     /// # Safety
     /// As [`uninitialised`](Self::uninitialised) and [`Program::run`], and every entry must be written.
-    pub(crate) unsafe fn written(queue: &Queue, layout: Layout, write: impl FnOnce(&mut Program, View)) -> Result<Self> {
+    pub(crate) unsafe fn written(
+        queue: &Queue,
+        layout: Layout,
+        write: impl FnOnce(&mut Program, View),
+    ) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe {
             let result = Self::uninitialised(queue, layout)?;

@@ -88,8 +88,10 @@ impl<T: Scalar> Batch<T> {
             };
             let (x, info) = (solution.matrices.as_ref().on(queue, "self")?, solution.info.on(queue, a.count)?);
             let factored = a.matrices(0..part.min(a.count));
-            let qr =
-                Qr { factors: self.uninitialised_like(queue, factored.count)?, tau: Tau::uninitialised(queue, factored)? };
+            let qr = Qr {
+                factors: self.uninitialised_like(queue, factored.count)?,
+                tau: Tau::uninitialised(queue, factored)?,
+            };
             let sides = Self::uninitialised(queue, Layout::dense(b.order, m.max(n), b.columns, part.min(b.count)))?;
             let (q, sides) = (qr.reflectors(queue)?, sides.as_ref().on(queue, "self")?);
             Program::run(queue, T::PRECISION, |program| solve_in_parts(program, [a, b, x, info], q, sides))?;

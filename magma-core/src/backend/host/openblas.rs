@@ -9,7 +9,10 @@ use openblas_src as _;
 use parking_lot::Mutex;
 
 use super::{blas::Triangle, matrix::Matrix};
-use crate::{Scalar, c64, scalar::{narrow, widen}};
+use crate::{
+    Scalar, c64,
+    scalar::{narrow, widen},
+};
 
 unsafe extern "C" {
     safe fn openblas_get_num_threads() -> c_int;
@@ -76,7 +79,9 @@ pub fn gemm<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<
     }
     assert_eq!((a.rows(), a.columns(), b.columns()), (c.rows(), b.rows(), c.columns()));
     // SAFETY: all three are live matrices of the shapes that BLAS is told.
-    unsafe { raw_gemm(T::PRECISION, shape(c), a.columns() as c_int, [alpha, beta].map(widen), [a, b, c].map(Operand::of)) }
+    unsafe {
+        raw_gemm(T::PRECISION, shape(c), a.columns() as c_int, [alpha, beta].map(widen), [a, b, c].map(Operand::of))
+    }
 }
 
 /// X = T⁻¹ X. OpenBLAS multiplies by the reciprocals of the diagonal, so those must exist.

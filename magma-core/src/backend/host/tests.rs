@@ -5,7 +5,13 @@ use magma_macros::precisions;
 use num_traits::{Float, ToPrimitive};
 
 use super::{Host, blas, lu, matrix::Matrix, openblas::SingleThreaded};
-use crate::{Error, Layout, Order, Scalar, backend::Backend, c64, matrix::View, scalar::{narrow, widen}};
+use crate::{
+    Error, Layout, Order, Scalar,
+    backend::Backend,
+    c64,
+    matrix::View,
+    scalar::{narrow, widen},
+};
 
 const ORDERS: [Order; 2] = [Order::ColumnMajor, Order::RowMajor];
 
