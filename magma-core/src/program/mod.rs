@@ -1,0 +1,83 @@
+//! A call is written down as leaf operations before any of them runs. The backend can then compile their kernels in
+//! parallel, and meet every error that is not a device fault while the inputs are still untouched.
+
+mod rehearse;
+
+use crate::{
+    Order, Precision, Queue, Result,
+    backend::{Filling, Op, Part},
+    matrix::View,
+    plan::{Plan, Planner, Problem, Routine},
+};
+
+pub(crate) struct Program<'a> {
+    planner: &'a Planner,
+    precision: Precision,
+    pub ops: Vec<Op>,
+}
+
+impl<'a> Program<'a> {
+    /// Runs what `write` writes down.
+    ///
+    /// # Safety
+    /// The operations must meet the conditions of [`Backend::run`](crate::backend::Backend::run).
+    pub unsafe fn run(queue: &'a Queue, precision: Precision, write: impl FnOnce(&mut Self)) -> Result<()> {
+        let mut program = Self::new(&queue.planner, precision);
+        write(&mut program);
+        // SAFETY: the caller's promise.
+        unsafe { queue.backend.run(precision, &program.ops) }
+    }
+
+    fn new(planner: &'a Planner, precision: Precision) -> Self {
+        Self { planner, precision, ops: Vec::new() }
+    }
+
+    /// Adds `op`, unless it has nothing to do.
+    pub fn push(&mut self, op: Op) {
+        if !op.is_empty() {
+            self.ops.push(op);
+        }
+    }
+
+    /// Sets `info` to the first zero on the diagonal of `factors`, and so to 0 if they are empty.
+    pub fn find_zero_on_diagonal(&mut self, factors: View, info: View) {
+        let order = factors.rows.min(factors.columns);
+        let factors = factors.block(0..order, 0..order);
+        self.push(Op::ScanDiagonal { factors, pivots: None, determinants: None, info: Some(info) });
+    }
+
+    /// Makes `results` NaN where `info` is not 0. There may be one `info` for all of them.
+    pub fn spoil_failed(&mut self, results: View, info: View) {
+        let with = Filling::NanWhereFailed { info: info.broadcast(results.count) };
+        self.push(Op::Fill { to: results, part: Part::All, with });
+    }
+
+    /// The plan for `routine` on the matrices `a`, with `rhs` right-hand sides each.
+    pub fn plan(&self, routine: Routine, a: View, rhs: usize) -> Plan {
+        self.planner.plan(&self.problem(routine, a, rhs)).0
+    }
+
+    /// The best plan that is a single operation.
+    pub fn leaf_plan(&self, routine: Routine, a: View, rhs: usize) -> Plan {
+        self.planner.leaf_plan(&self.problem(routine, a, rhs))
+    }
+
+    /// [`leaf_plan`](Self::leaf_plan), where no kernel may hold the matrices.
+    pub fn leaf_plan_if_any(&self, routine: Routine, a: View, rhs: usize) -> Option<Plan> {
+        self.planner.leaf_plan_if_any(&self.problem(routine, a, rhs))
+    }
+
+    /// The plan for the product C = A B.
+    pub fn product_plan(&self, a: View, c: View) -> Plan {
+        match (c.rows, c.columns) {
+            (rows, 1) | (1, rows) => self.plan(Routine::Gemv, View { rows, ..a }, 0),
+            // A row-major C is computed as its transpose.
+            _ if c.order == Order::RowMajor => self.plan(Routine::Gemm, c.transpose(), a.columns),
+            _ => self.plan(Routine::Gemm, c, a.columns),
+        }
+    }
+
+    fn problem(&self, routine: Routine, a: View, rhs: usize) -> Problem {
+        Problem { routine, precision: self.precision, m: a.rows, n: a.columns, rhs, batch: a.count }
+    }
+}
