@@ -3,6 +3,7 @@
 mod contest;
 mod log;
 mod problems;
+mod shapes;
 mod sweep;
 
 use std::{
@@ -53,11 +54,12 @@ fn main() -> ExitCode {
 
 fn tune(options: &Options) -> Result<()> {
     let deadline = options.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    let problems = options.selection.problems()?;
     let device = Device::cuda(options.gpu).context("tuning needs a GPU")?;
     let gpu = device.gpu().expect("a CUDA device is a GPU");
     println!("device: {}", gpu.name);
     let (table, log) = (starting_table(options, gpu)?, Log::create(options.log.as_deref())?);
-    Sweep { queue: device.queue()?, table, output: &options.output, log, deadline }.run(&options.selection.problems())
+    Sweep { queue: device.queue()?, table, output: &options.output, log, deadline }.run(&problems)
 }
 
 fn starting_table(options: &Options, gpu: &Gpu) -> Result<Table> {

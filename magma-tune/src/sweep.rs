@@ -90,11 +90,12 @@ impl Sweep<'_> {
             self.compile(&[*problem], &ProgressBar::hidden())?;
         }
         let mut set_up_failed = |error| self.log.record(problem, candidates[0], Event::Failed(&error)).map(|()| None);
-        let pool = match Pool::random(&queue, problem) {
+        let case = Case::from(*problem);
+        let pool = match Pool::random(&queue, &case) {
             Ok(pool) => pool,
             Err(error) => return set_up_failed(error),
         };
-        match bench::new(&queue, &Case::from(*problem), &pool) {
+        match bench::new(&queue, &case, &pool) {
             Ok(mut bench) => {
                 Contest { queue: &queue, problem, bench: &mut *bench, timer, log: &mut self.log }.run(&candidates)
             }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, time::Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use magma_core::{Queue, plan::Problem};
 use magma_kernels::Compiler;
 use rayon::prelude::*;
@@ -17,10 +18,14 @@ pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar, deadline: Opt
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
     // Even listing the steps of an absurd size takes long.
     let jobs: Vec<_> =
-        jobs.iter().filter(|(queue, case)| Pool::require_room(queue, &case.problem, 1).is_ok()).collect();
+        jobs.iter().filter(|(queue, case)| Pool::require_room(queue, case, 1).is_ok()).collect();
     // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
-    let plain = jobs.iter().filter(|(_, case)| is_plain(case));
-    let kernels = plain.flat_map(|(queue, case)| case.problem.kernels(gpu, queue.plan(&case.problem).0));
+    let problems = jobs.iter().flat_map(|(queue, case)| {
+        let own = is_plain(case).then_some(case.problem);
+        let preparation = case.preparation().map(|routine| Problem { routine, rhs: 0, ..case.problem });
+        own.into_iter().chain(preparation).map(|problem| (problem, queue.plan(&problem).0))
+    });
+    let kernels = problems.unique().flat_map(|(problem, plan)| problem.kernels(gpu, plan));
     let kernels: HashSet<_> = kernels.flatten().collect();
     let compiler = Compiler::new(gpu.capability)?;
     progress.set_length((kernels.len() + jobs.len()) as u64);
@@ -44,10 +49,11 @@ fn prepare(queue: &Queue, case: &Case) -> Result<()> {
     if is_plain(case) {
         return Ok(queue.prepare(&problem)?);
     }
-    // `Queue::prepare` knows the plain call alone, so this one is made, on one matrix.
+    // `Queue::prepare` knows the plain call alone, so this one is made, on one matrix of each order.
     let queue = queue.with_plan(problem.routine, queue.plan(&problem).0);
-    let single = Case { problem: Problem { batch: 1, ..problem }, ..*case };
-    let pool = Pool::random(&queue, &single.problem)?;
+    let batch = if case.mixed { problem.n } else { 1 };
+    let single = Case { problem: Problem { batch, ..problem }, ..*case };
+    let pool = Pool::random(&queue, &single)?;
     super::new(&queue, &single, &pool)?.call(&queue)
 }
 

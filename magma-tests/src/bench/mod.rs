@@ -1,22 +1,24 @@
 //! A call set up on a device, to be timed and checked any number of times. The tester and the tuner share this.
-//!
-//! A family of routines implements [`Bench`] in a folder of its own, and joins [`new`] and [`peers`].
 
+mod check;
 mod compile;
-mod cublas;
-mod lu;
+mod in_place;
 mod operand;
+mod owning;
+mod peer;
 mod pool;
 mod timer;
+mod verdict;
 
 use anyhow::{Result, ensure};
 pub use compile::compile_all;
-pub use cublas::Cublas;
-use magma_core::Queue;
+use magma_core::{Queue, Scalar, c64};
+use magma_macros::precisions;
+pub use peer::{Vendor, peers};
 pub use pool::Pool;
 pub use timer::{Time, Timer};
 
-use crate::{case::Case, residual::THRESHOLD};
+use crate::{case::{Case, Interface}, dense::narrow, residual::THRESHOLD};
 
 /// The operands of one [`Case`] on a device. Every `queue` is the one that made them, with any plan or table.
 pub trait Bench {
@@ -53,16 +55,25 @@ impl Residual {
 
 /// The library's call for `case`, on `pool` repeated over the batch.
 pub fn new<'a>(queue: &Queue, case: &Case, pool: &'a Pool) -> Result<Box<dyn Bench + 'a>> {
-    lu::new(case.problem.precision, queue, case, pool)
+    library(case.problem.precision, queue, case, pool)
 }
 
-/// The vendor's ways to do the same, if it has any, each set up when it is asked for.
-pub fn peers<'a>(
-    queue: &'a Queue,
-    cublas: &'a Cublas,
-    case: &'a Case,
-    pool: &'a Pool,
-) -> impl Iterator<Item = Result<Box<dyn Bench + 'a>>> {
-    let methods = lu::peer_methods(&case.problem).into_iter();
-    methods.map(move |method| lu::new_peer(case.problem.precision, queue, cublas, method, case, pool))
+#[precisions(dispatch)]
+fn library<'a, T>(queue: &Queue, case: &Case, pool: &'a Pool) -> Result<Box<dyn Bench + 'a>> {
+    Ok(match case.interface {
+        Interface::InPlace => Box::new(in_place::InPlace::<T>::new(queue, case, pool, Author::Library)?),
+        Interface::Owning => Box::new(owning::Owning::<T>::new(queue, case, pool)?),
+    })
+}
+
+/// Whose call it is. Less is promised of the peer's.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Library,
+    Peer,
+}
+
+/// α and β for the BLAS. Neither allows a short cut, and both are exact in every precision.
+fn scalars<T: Scalar>() -> [T; 2] {
+    [c64::new(0.75, 0.5), c64::new(-0.5, 0.25)].map(narrow)
 }

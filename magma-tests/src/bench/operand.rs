@@ -1,15 +1,10 @@
 //! Batches on the device, filled without sending more than the pool across the bus.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
-use magma_core::{Batch, BatchMut, Buffer, Layout, Queue, Scalar, c64};
+use magma_core::{Batch, BatchMut, Buffer, Layout, Queue, Scalar};
 
 use super::pool::Matrices;
-use crate::{
-    case::{Case, Storage},
-    dense::narrow,
-};
+use crate::case::{Case, Storage};
 
 /// An argument of an in-place call. Its buffer holds a whole stride for every matrix.
 pub(super) struct Operand<T> {
@@ -20,34 +15,20 @@ pub(super) struct Operand<T> {
 }
 
 impl<T: Scalar> Operand<T> {
-    /// Zeros, with the rows and count of the case.
-    pub fn zeros(queue: &Queue, case: &Case, columns: usize) -> Result<Self> {
-        let layout = case.storage.layout(case.problem.m, columns, case.problem.batch);
+    /// Zeros, with the storage and count of the case.
+    pub fn zeros(queue: &Queue, case: &Case, (rows, columns): (usize, usize)) -> Result<Self> {
+        let layout = case.storage.layout(rows, columns, case.problem.batch);
         let buffer = Buffer::zeros(queue, layout.stride.saturating_mul(layout.count))?;
-        let address = |matrix| buffer.address() + (matrix * layout.stride * size_of::<T>()) as u64;
-        let addresses = (case.storage == Storage::Pointers)
-            .then(|| Buffer::from_slice(queue, &(0..layout.count).map(address).collect::<Vec<_>>()))
-            .transpose()?;
+        let listed = case.storage == Storage::Pointers && !buffer.is_empty();
+        let addresses = listed.then(|| addresses(queue, &buffer, layout.count)).transpose()?;
         Ok(Self { buffer, layout, addresses, spare: None })
     }
 
     /// `matrices` over and over. Padding is NaN, so a call that reads it fails its check.
     pub fn repeating(queue: &Queue, case: &Case, matrices: Matrices<'_, T>) -> Result<Self> {
-        let mut operand = Self::zeros(queue, case, matrices.layout.columns)?;
+        let mut operand = Self::zeros(queue, case, (matrices.layout.rows, matrices.layout.columns))?;
         let layout = Layout { count: matrices.layout.count, ..operand.layout };
-        let mut entries = Cow::Borrowed(matrices.entries);
-        if layout != matrices.layout {
-            entries = vec![narrow(c64::new(f64::NAN, f64::NAN)); layout.stride * layout.count].into();
-            (0..layout.count).for_each(|matrix| matrices.dense(matrix).write_to(entries.to_mut(), layout, matrix));
-        }
-        if !entries.is_empty() {
-            let (len, period) = (operand.buffer.len(), Buffer::from_slice(queue, &entries)?);
-            let rest = Buffer::from_slice(queue, &entries[..len % entries.len()])?;
-            for repeat in 0..len / entries.len() {
-                operand.buffer.copy_from(queue, repeat * entries.len(), &period)?;
-            }
-            operand.buffer.copy_from(queue, len - rest.len(), &rest)?;
-        }
+        repeat(queue, &mut operand.buffer, &matrices.stored_as(layout))?;
         Ok(operand)
     }
 
@@ -70,12 +51,35 @@ impl<T: Scalar> Operand<T> {
         })
     }
 
-    /// The device's array of the matrices' addresses, under [`Storage::Pointers`].
-    pub fn addresses(&self) -> Option<u64> {
-        self.addresses.as_ref().map(Buffer::address)
+    /// The device's array of the matrices' addresses under [`Storage::Pointers`], and otherwise 0.
+    pub fn addresses(&self) -> u64 {
+        self.addresses.as_ref().map_or(0, Buffer::address)
+    }
+
+    pub fn stored(&self) -> (&Buffer<T>, Layout) {
+        (&self.buffer, self.layout)
     }
 
     pub fn into_batch(self) -> Result<Batch<T>> {
         Ok(Batch::from_buffer(self.buffer, self.layout)?)
     }
+}
+
+/// The addresses of the `count` equal parts of `buffer`.
+pub(super) fn addresses<T: Scalar>(queue: &Queue, buffer: &Buffer<T>, count: usize) -> Result<Buffer<u64>> {
+    let address = |part| buffer.address() + (part * (buffer.len() / count) * size_of::<T>()) as u64;
+    Ok(Buffer::from_slice(queue, &Vec::from_iter((0..count).map(address)))?)
+}
+
+/// Fills `buffer` with `entries` over and over.
+pub(super) fn repeat<T: Scalar>(queue: &Queue, buffer: &mut Buffer<T>, entries: &[T]) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let (len, period) = (buffer.len(), Buffer::from_slice(queue, entries)?);
+    let rest = Buffer::from_slice(queue, &entries[..len % entries.len()])?;
+    for repeat in 0..len / entries.len() {
+        buffer.copy_from(queue, repeat * entries.len(), &period)?;
+    }
+    Ok(buffer.copy_from(queue, len - rest.len(), &rest)?)
 }

@@ -40,17 +40,17 @@ pub fn run(queue: &Queue, cases: &[Case]) -> Result<()> {
     }
 
     let mut loaded = start_cublas(queue)?;
-    writeln!(stdout(), "\n{:36} kernels  new  load ms  host µs", "call")?;
+    writeln!(stdout(), "\n{:40} kernels  new  load ms  host µs", "call")?;
     for (case, kernels) in cases.iter().zip(kernels) {
         let (all, new) = (kernels.len(), kernels.into_iter().filter(|&kernel| loaded.insert(kernel)).count());
         let start = Instant::now();
         queue.prepare(&case.problem)?;
         let load_ms = start.elapsed().as_secs_f64() * 1e3;
-        let pool = Pool::random(queue, &case.problem)?;
+        let pool = Pool::random(queue, case)?;
         let mut bench = bench::new(queue, case, &pool)?;
         let host_us = timer.median(queue, &mut *bench, f64::INFINITY)?.host_us;
         bench.check(queue)?.require_small().with_context(|| case.to_string())?;
-        writeln!(stdout(), "{:36} {all:7} {new:4} {load_ms:8.2} {host_us:8.1}", case.to_string())?;
+        writeln!(stdout(), "{:40} {all:7} {new:4} {load_ms:8.2} {host_us:8.1}", case.to_string())?;
     }
     Ok(())
 }

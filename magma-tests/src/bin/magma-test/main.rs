@@ -1,6 +1,7 @@
 //! `magma-test` times the library's routines and checks their results. See `docs/tester.md`.
 
-mod determinants;
+mod answers;
+mod call;
 mod latency;
 mod options;
 mod report;
@@ -10,10 +11,11 @@ use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use itertools::Itertools;
 use magma_core::Queue;
 use magma_tests::{case::Case, file::MatrixFile, suite};
 
-use crate::options::{Call, Command, Options};
+use crate::{call::Call, options::{Command, Filter, Options}};
 
 fn main() -> ExitCode {
     match test(&Options::parse()) {
@@ -31,14 +33,14 @@ fn test(options: &Options) -> Result<()> {
     let (settings, queue) = (&options.settings, &options.settings.queue()?);
     let run = |cases: &[Case], with_peer| run::all(queue, settings, cases, None, with_peer);
     match (&options.command, &options.call.matrix) {
-        (Some(Command::Grid { filter }), _) => run(&filtered(suite::grid(), filter)?, settings.peer),
-        (Some(Command::Workloads { filter }), _) => {
+        (Some(Command::Grid(filter)), _) => run(&filtered([("", suite::grid())], filter)?, settings.peer),
+        (Some(Command::Workloads (filter)), _) => {
             run(&filtered(suite::workloads(), filter)?, settings.peer || queue.device().gpu().is_some())
         }
-        (Some(Command::Latency { filter }), _) => {
+        (Some(Command::Latency (filter)), _) => {
             let applies = !settings.peer && settings.csv.is_none() && settings.plan.is_none();
             ensure!(applies, "latency takes no --peer, --csv or --plan");
-            latency::run(queue, &filtered(suite::latency(), filter)?)
+            latency::run(queue, &filtered([("", suite::latency())], filter)?)
         }
         (None, Some(path)) => test_file(queue, options, path),
         (None, None) => run(&options.call.cases(queue, None)?, settings.peer),
@@ -56,13 +58,17 @@ fn test_file(queue: &Queue, Options { call, settings, .. }: &Options, path: &Pat
     let cases = call.cases(queue, Some(&file)).with_context(|| name.to_string())?;
     // The determinant of a matrix that fails its check is still of interest: it may be zero.
     let outcome = run::all(queue, settings, &cases, Some(&file), settings.peer);
-    let mut wanted = precisions.into_iter().filter(|_| file.layout.rows == file.layout.columns);
-    outcome.and(wanted.try_for_each(|precision| determinants::print(precision, queue, &file)))
+    outcome.and(answers::print(queue, &file, &cases))
 }
 
-fn filtered(mut cases: Vec<Case>, filter: &Option<String>) -> Result<Vec<Case>> {
-    let filter = filter.as_deref().unwrap_or_default();
-    cases.retain(|case| case.to_string().contains(filter));
-    ensure!(!cases.is_empty(), "no row contains `{filter}`: rows read like `getrf_batched,d,32,32,65536`");
-    Ok(cases)
+/// The cases that match any of the filter's texts, each of which must match some.
+fn filtered(groups: impl IntoIterator<Item = (&'static str, Vec<Case>)>, Filter { texts }: &Filter) -> Result<Vec<Case>> {
+    let labelled = |(group, cases): (_, Vec<Case>)| cases.into_iter().map(move |case| (format!("{group}/{case}"), case));
+    let rows = groups.into_iter().flat_map(labelled).collect_vec();
+    for text in texts {
+        let (found, example) = (rows.iter().any(|(label, _)| label.contains(text)), rows[0].0.trim_start_matches('/'));
+        ensure!(found, "no row contains `{text}`: rows read like `{example}`");
+    }
+    let wanted = |label: &str| texts.is_empty() || texts.iter().any(|text| label.contains(text));
+    Ok(rows.into_iter().filter(|(label, _)| wanted(label)).map(|(_, case)| case).collect())
 }

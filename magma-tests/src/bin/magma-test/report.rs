@@ -7,18 +7,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 use magma_core::{
-    Device, Transpose,
+    Device,
     plan::{Plan, Problem},
 };
-use magma_tests::{bench::Time, case::Case};
+use magma_tests::{bench::Time, case::{Case, Word, value_name}};
 
 /// Below this speed-up, a row is slower than the peer by more than noise.
 const SLOWER: f64 = 0.95;
 
-const CSV_COLUMNS: &str =
-    "op,prec,m,n,batch,ms,status,rhs,layout,interface,gflops,residual,peer_ms,host_us,plan,transpose,logdet,failure";
+const CSV_COLUMNS: &str = "op,prec,m,n,batch,ms,status,rhs,layout,interface,gflops,residual,peer_ms,host_us,plan,\
+                           transpose,transpose_b,uplo,side,diagonal,logdet,with_q,mixed,uniform_ms,failure";
 
 /// What is known about one case.
 pub struct Row {
@@ -27,12 +26,14 @@ pub struct Row {
     pub time: Option<Time>,
     pub residual: Option<f64>,
     pub peer_ms: Option<f64>,
+    /// What the matrices of a mixed batch would take in uniform batches.
+    pub uniform_ms: Option<f64>,
     pub failure: Option<String>,
 }
 
 impl Row {
     pub fn new(case: Case, plan: Plan) -> Self {
-        Self { case, plan, time: None, residual: None, peer_ms: None, failure: None }
+        Self { case, plan, time: None, residual: None, peer_ms: None, uniform_ms: None, failure: None }
     }
 
     fn ms(&self) -> Option<f64> {
@@ -52,7 +53,7 @@ impl Row {
     }
 
     /// In the order of [`CSV_COLUMNS`].
-    fn record(&self) -> [String; 18] {
+    fn record(&self) -> [String; 25] {
         let Case { problem: Problem { precision, m, n, rhs, batch, .. }, storage, interface, logdet, .. } = self.case;
         [
             self.case.op(),
@@ -63,41 +64,24 @@ impl Row {
             figure(self.ms()),
             self.status().into(),
             rhs.to_string(),
-            name(&storage),
-            name(&interface),
+            value_name(&storage),
+            value_name(&interface),
             figure(self.gflops()),
             figure(self.residual),
             figure(self.peer_ms),
             figure(self.time.map(|time| time.host_us)),
             self.plan.to_string(),
-            letter(self.case.transpose).into(),
+            self.case.transpose.word().into(),
+            self.case.transpose_b.word().into(),
+            self.case.uplo.map(Word::word).unwrap_or_default().into(),
+            self.case.side.word().into(),
+            self.case.diagonal.word().into(),
             logdet.to_string(),
+            self.case.with_q.to_string(),
+            self.case.mixed.to_string(),
+            figure(self.uniform_ms),
             self.failure.clone().unwrap_or_default(),
         ]
-    }
-
-    /// How the call differs from the plain one.
-    fn variant(&self) -> String {
-        let (case, plain) = (self.case, Case::from(self.case.problem));
-        let words = [
-            (case.storage != plain.storage).then(|| name(&case.storage)),
-            (case.interface != plain.interface).then(|| name(&case.interface)),
-            (case.transpose != plain.transpose).then(|| format!("transpose={}", letter(case.transpose))),
-            case.logdet.then(|| "logdet".into()),
-        ];
-        words.into_iter().flatten().map(|word| format!(" {word}")).collect()
-    }
-}
-
-fn name(value: &impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
-}
-
-fn letter(transpose: Transpose) -> &'static str {
-    match transpose {
-        Transpose::No => "n",
-        Transpose::Yes => "t",
-        Transpose::Conjugate => "c",
     }
 }
 
@@ -159,8 +143,9 @@ impl Report {
         let [op, precision, m, n, batch, ms, status, rhs, _, _, gflops, residual, peer_ms, ..] = row.record();
         let speed_up = row.speed_up().map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
         let cause = row.failure.as_ref().map(|failure| format!(": {failure}")).unwrap_or_default();
+        let uniform = row.ms().zip(row.uniform_ms).map(|(ms, uniform)| format!(", {:.2} times uniform", ms / uniform));
         let cells = [op, precision, m, n, rhs, batch, ms, gflops, residual, peer_ms, speed_up];
-        self.print_cells(cells, &format!("{status}{}{cause}", row.variant()))
+        self.print_cells(cells, &format!("{status}{}{}{cause}", row.case.variant(), uniform.unwrap_or_default()))
     }
 
     fn print_cells(&self, cells: [String; 11], status: &str) -> Result<()> {

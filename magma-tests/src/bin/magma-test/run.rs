@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use magma_core::Queue;
 use magma_tests::{
-    bench::{self, Cublas, Pool, Timer},
+    bench::{self, Pool, Timer, Vendor},
     case::Case,
     file::MatrixFile,
     terminal::progress_bar,
@@ -25,7 +25,7 @@ pub fn all(
     file: Option<&MatrixFile>,
     with_peer: bool,
 ) -> Result<()> {
-    let (timer, cublas) = (Timer::new(queue)?, with_peer.then(|| Cublas::new(queue)).transpose()?);
+    let (timer, vendor) = (Timer::new(queue)?, with_peer.then(|| Vendor::new(queue, cases)).transpose()?);
     let mut report = Report::new(queue.device(), settings.csv.as_deref(), with_peer)?;
     let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
     let jobs: Vec<_> = cases.iter().map(|case| (planned(case), *case)).collect();
@@ -36,7 +36,7 @@ pub fn all(
         let mut row = Row::new(*case, queue.plan(&case.problem).0);
         row.failure = match settings.plan {
             Some(plan) if plan != row.plan => Some(format!("{plan} does not fit this problem on this device")),
-            _ => measure(queue, &timer, cublas.as_ref(), file, &mut row).err().map(|error| format!("{error:#}")),
+            _ => measure(queue, &timer, vendor.as_ref(), file, &mut row).err().map(|error| format!("{error:#}")),
         };
         progress.suspend(|| report.add(row))?;
     }
@@ -50,14 +50,14 @@ pub fn all(
 fn measure(
     queue: &Queue,
     timer: &Timer,
-    cublas: Option<&Cublas>,
+    vendor: Option<&Vendor>,
     file: Option<&MatrixFile>,
     row: &mut Row,
 ) -> Result<()> {
     let case = row.case;
     let pool = match file {
-        Some(file) => Pool::given(queue, &case.problem, file)?,
-        None => Pool::random(queue, &case.problem)?,
+        Some(file) => Pool::given(queue, &case, file)?,
+        None => Pool::random(queue, &case)?,
     };
     let mut ours = bench::new(queue, &case, &pool)?;
     row.time = Some(timer.median(queue, &mut *ours, f64::INFINITY)?);
@@ -66,7 +66,7 @@ fn measure(
     residual.require_small()?;
     drop(ours);
 
-    for peer in cublas.into_iter().flat_map(|cublas| bench::peers(queue, cublas, &case, &pool)) {
+    for peer in vendor.into_iter().flat_map(|vendor| bench::peers(queue, vendor, &case, &pool)) {
         let time = || {
             let mut peer = peer?;
             let time = timer.median(queue, &mut *peer, PEER_BUDGET_MS)?;
