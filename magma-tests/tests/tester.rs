@@ -2,10 +2,8 @@
 
 use std::{fs, process::Command};
 
-use magma_core::{
-    Device, Precision, c64,
-    plan::{Problem, Routine},
-};
+use itertools::Itertools;
+use magma_core::{Device, Precision, c64, plan::Routine};
 use magma_tests::{
     bench::{self, Pool},
     case::Case,
@@ -46,18 +44,46 @@ fn reals<const N: usize>(entries: [i32; N]) -> [c64; N] {
     entries.map(|entry| f64::from(entry).into())
 }
 
-#[test]
-fn every_routine_layout_and_interface_passes_and_reaches_the_csv() {
+/// Runs `arguments`, all of whose `rows` must pass and be told apart in the CSV file.
+#[track_caller]
+fn assert_rows_pass(arguments: &str, rows: usize) {
     let folder = TempDir::new().unwrap();
+    let (passed, text) = tester(&folder, &format!("{arguments} --csv rows.csv"));
+    assert!(passed && text.starts_with("device: host"), "{text}");
+    let mut csv = csv::Reader::from_path(folder.path().join("rows.csv")).unwrap();
+    let headers = csv.headers().unwrap().clone();
+    assert_eq!(headers.iter().take(7).join(","), "op,prec,m,n,batch,ms,status");
+    let is_measured = |column: &str| column.ends_with("ms") || ["gflops", "residual", "host_us"].contains(&column);
+    let key = |row: csv::StringRecord| {
+        assert_eq!(&row[6], "ok");
+        row.iter().zip(&headers).filter(|(_, column)| !is_measured(column)).map(|(cell, _)| cell).join(",")
+    };
+    assert_eq!(csv.records().map(Result::unwrap).map(key).unique().count(), rows, "{text}");
+}
+
+#[test]
+fn every_routine_passes_in_every_layout() {
+    let all = Routine::ALL.iter().join(",");
+    assert_rows_pass(&format!("{all} -p sz -n 0,5 --batch 3 --rhs 2 --layout column,row,padded,pointers"), 21 * 16);
     // The batch is longer than the pool, so it has repeats.
-    let common = "getrf,getrs,gesv,getri,inverse_batched -p sz -n 0,3 --batch 8200 --rhs 2 --transpose c --logdet";
-    for (variant, rows) in [("--layout row,padded --interface in-place,owning", 80), ("--layout column,pointers", 40)] {
-        let (passed, text) = tester(&folder, &format!("{common} {variant} --csv rows.csv"));
-        assert!(passed && text.starts_with("device: host"), "{text}");
-        let csv = fs::read_to_string(folder.path().join("rows.csv")).unwrap();
-        assert!(csv.starts_with("op,prec,m,n,batch,ms,status,"));
-        assert_eq!(csv.lines().filter(|line| line.split(',').nth(6) == Some("ok")).count(), rows);
-    }
+    assert_rows_pass(&format!("{all} -p c -n 2 --batch 8200 --logdet --with-q"), 21);
+}
+
+#[test]
+fn every_owning_form_passes() {
+    let routines = "getrf,getrs,gesv,getri,inverse_batched,potrf,potrs,posv,potri,geqrf,ungqr,unmqr,gels,gemm";
+    let common = format!("{routines} -p sz -n 0,3 --batch 5 --rhs 2 --interface owning");
+    assert_rows_pass(&format!("{common} --layout column,row,padded"), 14 * 12);
+    assert_rows_pass(&format!("{common} --uplo upper --side right --logdet --with-q"), 14 * 4);
+    assert_rows_pass("geqrf,gels,gemm -p c -m 3,7 -n 5 --batch 2 --with-q --interface owning", 6);
+}
+
+#[test]
+fn every_triangle_side_and_transpose_passes() {
+    let options = "-p dc --batch 2 --rhs 3 --transpose n,t,c --uplo lower,upper --side left,right";
+    assert_rows_pass(&format!("getrs,potrf,potrs,posv,potri,trsm,herk -n 5 {options} --diagonal unit,stored"), 2 * 41);
+    assert_rows_pass(&format!("unmqr,gels,gemm,gemv,lacpy,laset,geadd -m 6 -n 4 {options} --transpose-b n,c"), 2 * 25);
+    assert_rows_pass("geqrf,gels,laswp,lacpy,laset -m 4 -n 6 -p z --batch 2 --transpose n,t,c --with-q", 7);
 }
 
 #[test]
@@ -75,6 +101,11 @@ fn wrong_options_are_named() {
         ("getrf -p dq", "must be s, d, c or z"),
         ("gesv -m 3 -n 4", "needs it square"),
         ("getrf --rhs 2", "--rhs is for"),
+        ("geqrf --uplo upper", "--uplo is for potrf"),
+        ("trsm --side top", "it must be left or right"),
+        ("ungqr -m 3 -n 4", "at least as many rows"),
+        ("trsm -n 2 --interface owning", "no owning form"),
+        ("gemm --matrix complex.mtx --rhs 2", "A must be 1 × 2"),
         ("getrf --peer", "needs a GPU"),
         ("getrf --plan {kind='unblocked'}", "does not fit"),
         ("getrf --plan {kind='quick'}", "unknown variant `quick`"),
@@ -102,11 +133,33 @@ fn a_file_gets_its_determinant_even_if_it_is_singular() {
 }
 
 #[test]
+fn a_file_gets_its_cholesky_determinant_or_the_minor_that_fails() {
+    let run = |entries| {
+        tester(&folder_with("a", market(&format!("array real symmetric\n2 2\n{entries}"))), "potrf,posv --matrix a")
+    };
+    let (passed, text) = run("1\n2\n6");
+    assert!(passed && text.matches("log det = 0.693147181").count() == 1, "{text}");
+    let (passed, text) = run("1\n2\n3");
+    assert!(!passed && text.contains("minor of order 2 is not positive definite"), "{text}");
+}
+
+#[test]
+fn a_file_gets_its_least_squares_solution() {
+    let (passed, text) = tester(&folder_with("a", market("array real general\n2 1\n3\n4")), "gels --matrix a");
+    assert!(passed && text.contains("‖x‖ = 0.280000000, ‖b - A x‖ = 0.200000000"), "{text}");
+}
+
+#[test]
+fn filters_select_workloads_by_group_and_variant() {
+    assert_rows_pass("workloads cholesky/few/potrf_batched,s,8,8,1 qr/few/geqrf_batched,d,8,8,32", 3);
+}
+
+#[test]
 fn the_check_fails_once_the_results_are_wiped() {
     let queue = Device::host().queue().unwrap();
     for routine in Routine::ALL {
-        let case = Case::from(Problem::square(routine, Precision::S, 150, 2));
-        let pool = Pool::random(&queue, &case.problem).unwrap();
+        let case = Case::from(suite::square(routine, Precision::S, 150, 2));
+        let pool = Pool::random(&queue, &case).unwrap();
         let mut bench = bench::new(&queue, &case, &pool).unwrap();
         bench.call(&queue).unwrap();
         bench.check(&queue).unwrap().require_small().unwrap();
@@ -119,8 +172,13 @@ fn the_check_fails_once_the_results_are_wiped() {
 #[test]
 fn the_grid_has_its_rows() {
     let rows: Vec<_> = suite::grid().iter().map(Case::to_string).collect();
-    assert_eq!(rows.len(), 208);
-    for row in ["getrf_batched,s,4,4,1048576", "gesv_batched,c,24,24,116508", "inverse_batched,z,1024,1024,128"] {
+    assert_eq!(rows.len(), 424);
+    for row in [
+        "getrf_batched,s,4,4,1048576",
+        "gesv_batched,c,24,24,116508",
+        "posv_batched,z,1024,1024,128",
+        "geqrf_batched,d,256,32,8192",
+    ] {
         assert!(rows.contains(&row.into()), "{row}");
     }
 }

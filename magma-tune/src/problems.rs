@@ -36,7 +36,10 @@ impl Selection {
         let mut problems = Vec::new();
         for (&routine, &precision) in iproduct!(routines, &self.precision.0) {
             let shapes = Shapes { routine, precision, sizes: &self.size }.problems();
-            ensure!(self.routine.is_empty() || !shapes.is_empty(), "{routine} has no plans to choose from at these sizes");
+            ensure!(
+                self.routine.is_empty() || !shapes.is_empty(),
+                "{routine} has no plans to choose from at these sizes"
+            );
             for problem in shapes {
                 let batches = if self.batch.is_empty() { &[problem.batch][..] } else { &self.batch };
                 problems.extend(batches.iter().map(|&batch| Problem { batch, ..problem }));

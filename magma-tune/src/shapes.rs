@@ -1,7 +1,13 @@
 //! The shapes that each routine is tuned for.
 
 use itertools::{chain, iproduct};
-use magma_core::{Precision, plan::{Problem, Routine::{self, *}}};
+use magma_core::{
+    Precision,
+    plan::{
+        Problem,
+        Routine::{self, *},
+    },
+};
 use magma_tests::suite::{self, TALL, grid_batch};
 
 /// The odd ones stand for the sizes that are just past a power of two, whose rows are ragged and unaligned.
@@ -92,7 +98,9 @@ impl Shapes<'_> {
     }
 
     fn lu_panels(&self) -> Vec<Problem> {
-        self.extra(iproduct!(LU_PANEL_ROWS, LU_PANEL_COLUMNS).map(|(m, n)| Problem { m, ..self.square(n, LU_PANEL_BATCH) }))
+        self.extra(
+            iproduct!(LU_PANEL_ROWS, LU_PANEL_COLUMNS).map(|(m, n)| Problem { m, ..self.square(n, LU_PANEL_BATCH) }),
+        )
     }
 
     fn qr_panels(&self) -> Vec<Problem> {

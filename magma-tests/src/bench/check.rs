@@ -5,12 +5,21 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use bytemuck::{Pod, cast_slice};
-use magma_core::{Buffer, Info, Layout, Queue, Scalar, plan::{Plan, Routine}};
+use magma_core::{
+    Buffer, Info, Layout, Queue, Scalar,
+    plan::{Plan, Routine},
+};
 use num_traits::ToPrimitive;
 use rayon::prelude::*;
 
-use super::{Author, Pool, Residual, verdict::{self, Evidence}};
-use crate::{case::Case, dense::{Dense, widen}};
+use super::{
+    Author, Pool, Residual,
+    verdict::{self, Evidence},
+};
+use crate::{
+    case::Case,
+    dense::{Dense, widen},
+};
 
 /// The entries in the sample, and in each stretch of repeats.
 const ENTRIES: usize = 1 << 18;
@@ -50,8 +59,11 @@ impl<T: Scalar> Stretch<T> {
     /// Those of the factorization, and those of the rest.
     fn bits(&self, matrix: usize) -> [[&[u8]; 3]; 2] {
         let Self { factors, pivots, tau, x, signs, logarithms, .. } = self;
-        [[cast_slice(factors), cast_slice(pivots), cast_slice(tau)], [cast_slice(x), cast_slice(signs), cast_slice(logarithms)]]
-            .map(|fields| fields.map(|bytes| self.part(bytes, matrix)))
+        [
+            [cast_slice(factors), cast_slice(pivots), cast_slice(tau)],
+            [cast_slice(x), cast_slice(signs), cast_slice(logarithms)],
+        ]
+        .map(|fields| fields.map(|bytes| self.part(bytes, matrix)))
     }
 }
 
@@ -84,7 +96,9 @@ impl<T: Scalar> Outputs<'_, T> {
             }
         }
 
-        verdict::worst(judged.into_par_iter().map(|(stretch, matrix)| self.evidence(case, pool, author, stretch, matrix)))
+        verdict::worst(
+            judged.into_par_iter().map(|(stretch, matrix)| self.evidence(case, pool, author, stretch, matrix)),
+        )
     }
 
     fn download(&self, queue: &Queue, batch: usize, matrices: Range<usize>) -> Result<Stretch<T>> {
@@ -98,7 +112,7 @@ impl<T: Scalar> Outputs<'_, T> {
         Ok(Stretch {
             factors: read(queue, self.factors.map(|(buffer, _)| buffer), batch, &matrices)?,
             pivots: read(queue, self.pivots, batch, &matrices)?,
- tau: read(queue, self.tau, batch, &matrices)?,
+            tau: read(queue, self.tau, batch, &matrices)?,
             x: read(queue, self.x.map(|(buffer, _)| buffer), batch, &matrices)?,
             signs: read(queue, self.signs, batch, &matrices)?,
             logarithms: read(queue, self.logarithms, batch, &matrices)?,

@@ -17,8 +17,7 @@ use crate::case::Case;
 pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar, deadline: Option<Instant>) -> Result<()> {
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
     // Even listing the steps of an absurd size takes long.
-    let jobs: Vec<_> =
-        jobs.iter().filter(|(queue, case)| Pool::require_room(queue, case, 1).is_ok()).collect();
+    let jobs: Vec<_> = jobs.iter().filter(|(queue, case)| Pool::require_room(queue, case, 1).is_ok()).collect();
     // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
     let problems = jobs.iter().flat_map(|(queue, case)| {
         let own = is_plain(case).then_some(case.problem);

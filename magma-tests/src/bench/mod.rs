@@ -18,7 +18,11 @@ pub use peer::{Vendor, peers};
 pub use pool::Pool;
 pub use timer::{Time, Timer};
 
-use crate::{case::{Case, Interface}, dense::narrow, residual::THRESHOLD};
+use crate::{
+    case::{Case, Interface},
+    dense::narrow,
+    residual::THRESHOLD,
+};
 
 /// The operands of one [`Case`] on a device. Every `queue` is the one that made them, with any plan or table.
 pub trait Bench {

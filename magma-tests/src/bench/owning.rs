@@ -115,6 +115,11 @@ impl<T: Scalar> Bench for Owning<'_, T> {
         };
         let (factors, x) = (factors.map(stored), Some(self.made.as_ref().map_or(self.x.stored(), stored)));
         let (signs, logarithms) = (self.signs.as_ref(), self.logarithms.as_ref());
-        Outputs { factors, pivots, tau, x, signs, logarithms, info }.check(queue, &self.case, self.pool, Author::Library)
+        Outputs { factors, pivots, tau, x, signs, logarithms, info }.check(
+            queue,
+            &self.case,
+            self.pool,
+            Author::Library,
+        )
     }
 }

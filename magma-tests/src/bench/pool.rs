@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use itertools::iproduct;
-use magma_core::{Diagonal, Layout, Queue, Scalar, Uplo, c64, plan::{Problem, Routine}};
+use magma_core::{
+    Diagonal, Layout, Queue, Scalar, Uplo, c64,
+    plan::{Problem, Routine},
+};
 use magma_macros::precisions;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use rayon::prelude::*;

@@ -30,7 +30,8 @@ impl Case {
     /// The rows and columns of each operand as it is stored.
     pub fn shapes(&self) -> Operands<(usize, usize)> {
         let Problem { routine, m, n, rhs, .. } = self.problem;
-        let stored = |transpose, rows, columns| if transpose == Transpose::No { (rows, columns) } else { (columns, rows) };
+        let stored =
+            |transpose, rows, columns| if transpose == Transpose::No { (rows, columns) } else { (columns, rows) };
         let (whole, none) = ((m, n), (0, 0));
         let (a, b, x) = match routine {
             Geqrf if self.with_q => (whole, none, (m, m.min(n))),

@@ -39,4 +39,3 @@ pub fn largest_multiplier(factors: &Dense) -> f64 {
     let below_diagonal = (0..factors.columns()).flat_map(|j| factors.column(j).iter().skip(j + 1));
     largest(below_diagonal.map(|entry| sum_of_moduli(std::slice::from_ref(entry))))
 }
-

@@ -25,7 +25,8 @@ fn reflect(factors: &Dense, tau: &[c64], adjoint: bool, c: &Dense) -> Dense {
     let mut entries = c.entries().to_vec();
     entries.par_chunks_mut(c.rows().max(1)).with_min_len(16).for_each(|column| {
         for step in 0..tau.len() {
-            let (j, tau) = if adjoint { (step, tau[step].conj()) } else { (tau.len() - 1 - step, tau[tau.len() - 1 - step]) };
+            let (j, tau) =
+                if adjoint { (step, tau[step].conj()) } else { (tau.len() - 1 - step, tau[tau.len() - 1 - step]) };
             let (v, (head, tail)) = (&factors.column(j)[j + 1..], column.split_at_mut(j + 1));
             let weight = tau * v.iter().zip(&*tail).fold(head[j], |sum, (v, entry)| sum + v.conj() * entry);
             head[j] -= weight;

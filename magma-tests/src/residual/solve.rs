@@ -13,7 +13,8 @@ pub fn solve(a: &Dense, transpose: Transpose, x: &Dense, b: &Dense, precision: P
     }
     let (a_shift, x_shift) = (-exponent(a.entries()), -exponent(x.entries()));
     let (a, x) = (scaled(&a.transposed(transpose), a_shift), scaled(x, x_shift));
-    let (error, size) = (scaled(b, a_shift + x_shift).minus(&a.times(&x)), a.rows().max(a.columns()) as f64 * a.norm_1());
+    let (error, size) =
+        (scaled(b, a_shift + x_shift).minus(&a.times(&x)), a.rows().max(a.columns()) as f64 * a.norm_1());
     let of_column = |j| ratio(sum_of_moduli(error.column(j)), size * sum_of_moduli(x.column(j)), precision);
     largest((0..x.columns()).map(of_column))
 }
@@ -37,4 +38,3 @@ fn inverse_on(probe: Probe, a: &Dense, x: &Dense, precision: Precision) -> f64 {
     let identity = scaled(&probe.of(&Dense::identity(a.rows())), a_shift + x_shift);
     ratio(identity.minus(&x.times(&probe.of(&a))).norm_1(), a.rows() as f64 * a.norm_1() * x.norm_1(), precision)
 }
-

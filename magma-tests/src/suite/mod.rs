@@ -5,7 +5,10 @@ mod workloads;
 use itertools::{chain, iproduct};
 use magma_core::{
     Precision::{self, C, D, S, Z},
-    plan::{Problem, Routine::{self, *}},
+    plan::{
+        Problem,
+        Routine::{self, *},
+    },
 };
 pub use workloads::workloads;
 

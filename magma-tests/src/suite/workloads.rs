@@ -66,7 +66,8 @@ fn cholesky() -> [(&'static str, Vec<Case>); 5] {
     let robots = [6, 12, 18, 27, 35, 48].map(|n| (n, 8192));
     let layouts = cross(&[Potrf, Potrs], &[S, D, Z], &[8, 32, 128, 512].map(filling))
         .flat_map(|case| [case, Case { uplo: Some(Uplo::Upper), ..case }, row_major(case)]);
-    let small = chain!(cross(&[Potrf, Potrs], &[S, D], &few(&[8, 32, 100, 256, 512])), cross(&[Potrf], &[D], &few(&[1024])));
+    let small =
+        chain!(cross(&[Potrf, Potrs], &[S, D], &few(&[8, 32, 100, 256, 512])), cross(&[Potrf], &[D], &few(&[1024])));
     [
         ("cholesky/robotics", cross(&CHOLESKY, &[S], &robots).collect()),
         ("cholesky/radio", cross(&[Potrf, Posv], &[S, C], &TINY).map(row_major).collect()),
@@ -96,7 +97,11 @@ fn blas() -> [(&'static str, Vec<Case>); 5] {
     let square = |case: Case| with_rhs(case.problem.n, case);
     let both = |case| [with_rhs(16, case), square(case)];
     let variants = cross(&[Trsm], &[D], &sizes).map(square).flat_map(|case| {
-        [Case { side: Side::Right, ..case }, Case { uplo: Some(Uplo::Upper), ..case }, Case { transpose: Transpose::Yes, ..case }]
+        [
+            Case { side: Side::Right, ..case },
+            Case { uplo: Some(Uplo::Upper), ..case },
+            Case { transpose: Transpose::Yes, ..case },
+        ]
     });
     [
         ("blas/solves", cross(&[Getrs, Potrs], ALL, &sizes).flat_map(both).collect()),

@@ -2,9 +2,7 @@
 
 use anyhow::{Result, ensure};
 use cudarc::{
-    cublas::sys::{
-        self as blas, cublasDiagType_t::*, cublasFillMode_t::*, cublasOperation_t::*, cublasSideMode_t::*,
-    },
+    cublas::sys::{self as blas, cublasDiagType_t::*, cublasFillMode_t::*, cublasOperation_t::*, cublasSideMode_t::*},
     cusolver::sys as solver,
 };
 use magma_core::{Diagonal, Side, Transpose, Uplo, c64, plan::Problem};

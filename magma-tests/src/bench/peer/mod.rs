@@ -69,7 +69,8 @@ fn new<'a, T>(
     case: &Case,
     pool: &'a Pool,
 ) -> Result<Box<dyn Bench + 'a>> {
-    let case = Case { storage: Storage::Pointers, interface: Interface::InPlace, logdet: false, with_q: false, ..*case };
+    let case =
+        Case { storage: Storage::Pointers, interface: Interface::InPlace, logdet: false, with_q: false, ..*case };
     let operands = InPlace::<T>::new(queue, &case, pool, Author::Peer)?;
     Ok(Box::new(Peer { vendor, method, tau_addresses: tau_addresses(queue, &operands)?, operands }))
 }
@@ -93,7 +94,9 @@ impl<T: Scalar> Bench for Peer<'_, T> {
             info: info.buffer().address(),
         };
         // SAFETY: the operands have the case's shapes, and are freed in the order of the handles' stream.
-        self.method.iter().try_for_each(|&call| unsafe { call::enqueue(T::PRECISION, self.vendor, call, case, &addresses) })
+        self.method
+            .iter()
+            .try_for_each(|&call| unsafe { call::enqueue(T::PRECISION, self.vendor, call, case, &addresses) })
     }
 
     fn clear(&mut self, queue: &Queue) -> Result<()> {

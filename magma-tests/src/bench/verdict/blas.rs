@@ -25,19 +25,27 @@ pub fn ratio(evidence: &Evidence) -> Result<f64> {
         }
         Routine::Herk if case.transpose == Transpose::Yes => {
             evidence.require_outside(x, c64::is_nan)?;
-            let full = |c: &Dense| Dense::from_fn(c.rows(), c.rows(), |i, j| c[if evidence.covers(i, j) { (i, j) } else { (j, i) }]);
+            let full = |c: &Dense| {
+                Dense::from_fn(c.rows(), c.rows(), |i, j| c[if evidence.covers(i, j) { (i, j) } else { (j, i) }])
+            };
             Ok(product(alpha, &a, &inputs.a, beta, &full(&inputs.x), &full(x), precision))
         }
         Routine::Herk => {
             evidence.require_outside(x, c64::is_nan)?;
-            ensure!((0..x.rows()).all(|j| x[(j, j)].im == 0.0), "the diagonal of matrix {} is not real", evidence.matrix);
+            ensure!(
+                (0..x.rows()).all(|j| x[(j, j)].im == 0.0),
+                "the diagonal of matrix {} is not real",
+                evidence.matrix
+            );
             let (full, adjoint) = (|c| residual::hermitian(c, case.triangle()), a.transposed(Transpose::Conjugate));
             Ok(product(alpha.re.into(), &a, &adjoint, beta.re.into(), &full(&inputs.x), &full(x), precision))
         }
-        Routine::Geadd => Ok(largest(itertools::izip!(a.entries(), inputs.x.entries(), x.entries()).map(|(a, b, x)| {
-            let size = alpha.l1_norm() * a.l1_norm() + beta.l1_norm() * b.l1_norm();
-            residual::ratio((x - alpha * a - beta * b).l1_norm(), size, precision)
-        }))),
+        Routine::Geadd => {
+            Ok(largest(itertools::izip!(a.entries(), inputs.x.entries(), x.entries()).map(|(a, b, x)| {
+                let size = alpha.l1_norm() * a.l1_norm() + beta.l1_norm() * b.l1_norm();
+                residual::ratio((x - alpha * a - beta * b).l1_norm(), size, precision)
+            })))
+        }
         _ => {
             ensure!(*x == moved(evidence), "matrix {} has an entry in the wrong place", evidence.matrix);
             Ok(0.0)

@@ -63,7 +63,10 @@ impl Evidence {
 
     fn ratio(&self) -> Result<f64> {
         let (matrix, precision) = (self.matrix, self.precision());
-        ensure!(self.inputs.a.is_finite(), "matrix {matrix} has an entry that is NaN or infinite in precision {precision}");
+        ensure!(
+            self.inputs.a.is_finite(),
+            "matrix {matrix} has an entry that is NaN or infinite in precision {precision}"
+        );
         match self.case.problem.routine {
             Getrf | Getrs | Getri | Gesv | Inverse => lu::ratio(self),
             Potrf | Potrs | Posv | Potri => cholesky::ratio(self),
@@ -93,7 +96,8 @@ impl Evidence {
     /// An error unless the library has left every entry of `result` outside the triangle `as_expected`.
     fn require_outside(&self, result: &Dense, as_expected: impl Fn(c64) -> bool) -> Result<()> {
         let mut places = itertools::iproduct!(0..result.columns(), 0..result.rows());
-        let intact = self.author == Author::Peer || places.all(|(j, i)| self.covers(i, j) || as_expected(result[(i, j)]));
+        let intact =
+            self.author == Author::Peer || places.all(|(j, i)| self.covers(i, j) || as_expected(result[(i, j)]));
         ensure!(intact, "the other triangle of matrix {} is not as it should be", self.matrix);
         Ok(())
     }

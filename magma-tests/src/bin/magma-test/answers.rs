@@ -59,7 +59,13 @@ fn answers<T>(queue: &Queue, file: &MatrixFile, question: Question) -> Result<Ve
                 let sign = if precision.is_complex() { format!("{sign:.decimals$}") } else { sign.re.to_string() };
                 format!("log|det| = {logarithm:.decimals$}, sign = {sign}")
             };
-            determinants.signs.to_vec(queue)?.into_iter().zip(determinants.logarithms.to_vec(queue)?).map(answer).collect()
+            determinants
+                .signs
+                .to_vec(queue)?
+                .into_iter()
+                .zip(determinants.logarithms.to_vec(queue)?)
+                .map(answer)
+                .collect()
         }
         Question::CholeskyDeterminant(uplo) => {
             let cholesky = a.cholesky(queue, uplo)?;
@@ -76,12 +82,16 @@ fn answers<T>(queue: &Queue, file: &MatrixFile, question: Question) -> Result<Ve
 /// Solves A x = (1, …, 1) on the device, and by LAPACK in double precision.
 fn least_squares<T: Scalar>(queue: &Queue, a: &Batch<T>, entries: &[T], decimals: usize) -> Result<Vec<String>> {
     let Layout { rows, count, .. } = a.layout();
-    let (b, ones) = (Batch::from_slice(queue, &vec![T::one(); rows * count], rows, 1, count)?, Dense::from_fn(rows, 1, |_, _| c64::ONE));
+    let (b, ones) = (
+        Batch::from_slice(queue, &vec![T::one(); rows * count], rows, 1, count)?,
+        Dense::from_fn(rows, 1, |_, _| c64::ONE),
+    );
     let solutions = a.least_squares(queue, b.as_ref())?.matrices;
     let all = solutions.to_vec(queue)?;
     let length = |vector: &Dense| vector.entries().iter().map(c64::norm_sqr).sum::<f64>().sqrt();
     let answer = |matrix| {
-        let (a, x) = (Dense::from_layout(entries, a.layout(), matrix), Dense::from_layout(&all, solutions.layout(), matrix));
+        let (a, x) =
+            (Dense::from_layout(entries, a.layout(), matrix), Dense::from_layout(&all, solutions.layout(), matrix));
         let reference = lapack_least_squares(&a, &ones).with_context(|| format!("matrix {matrix} lacks full rank"))?;
         let (size, residual) = (length(&x), length(&ones.minus(&a.times(&x))));
         let difference = length(&x.minus(&reference)) / length(&reference);

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::{Itertools, iproduct};
-use magma_core::{Diagonal, Precision, Queue, Side, Transpose, Uplo, plan::{Problem, Routine}};
+use magma_core::{
+    Diagonal, Precision, Queue, Side, Transpose, Uplo,
+    plan::{Problem, Routine},
+};
 use magma_tests::{
     case::{Case, Detail, Interface, Storage, Word, parse_routine},
     file::MatrixFile,

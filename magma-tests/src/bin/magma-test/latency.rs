@@ -35,7 +35,7 @@ pub fn run(queue: &Queue, cases: &[Case]) -> Result<()> {
     };
     let mut times = distinct.into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
     times.sort_by(|a, b| b.0.total_cmp(&a.0));
-    for (seconds, Kernel { template, element }) in times {
+    for (seconds, Kernel { template, element, .. }) in times {
         writeln!(stdout(), "{seconds:9.2}  {template:?}, {element:?}")?;
     }
 

@@ -15,7 +15,10 @@ use itertools::Itertools;
 use magma_core::Queue;
 use magma_tests::{case::Case, file::MatrixFile, suite};
 
-use crate::{call::Call, options::{Command, Filter, Options}};
+use crate::{
+    call::Call,
+    options::{Command, Filter, Options},
+};
 
 fn main() -> ExitCode {
     match test(&Options::parse()) {
@@ -34,10 +37,10 @@ fn test(options: &Options) -> Result<()> {
     let run = |cases: &[Case], with_peer| run::all(queue, settings, cases, None, with_peer);
     match (&options.command, &options.call.matrix) {
         (Some(Command::Grid(filter)), _) => run(&filtered([("", suite::grid())], filter)?, settings.peer),
-        (Some(Command::Workloads (filter)), _) => {
+        (Some(Command::Workloads(filter)), _) => {
             run(&filtered(suite::workloads(), filter)?, settings.peer || queue.device().gpu().is_some())
         }
-        (Some(Command::Latency (filter)), _) => {
+        (Some(Command::Latency(filter)), _) => {
             let applies = !settings.peer && settings.csv.is_none() && settings.plan.is_none();
             ensure!(applies, "latency takes no --peer, --csv or --plan");
             latency::run(queue, &filtered([("", suite::latency())], filter)?)
@@ -62,8 +65,12 @@ fn test_file(queue: &Queue, Options { call, settings, .. }: &Options, path: &Pat
 }
 
 /// The cases that match any of the filter's texts, each of which must match some.
-fn filtered(groups: impl IntoIterator<Item = (&'static str, Vec<Case>)>, Filter { texts }: &Filter) -> Result<Vec<Case>> {
-    let labelled = |(group, cases): (_, Vec<Case>)| cases.into_iter().map(move |case| (format!("{group}/{case}"), case));
+fn filtered(
+    groups: impl IntoIterator<Item = (&'static str, Vec<Case>)>,
+    Filter { texts }: &Filter,
+) -> Result<Vec<Case>> {
+    let labelled =
+        |(group, cases): (_, Vec<Case>)| cases.into_iter().map(move |case| (format!("{group}/{case}"), case));
     let rows = groups.into_iter().flat_map(labelled).collect_vec();
     for text in texts {
         let (found, example) = (rows.iter().any(|(label, _)| label.contains(text)), rows[0].0.trim_start_matches('/'));

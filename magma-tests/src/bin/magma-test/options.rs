@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use magma_core::{Queue, plan::{Plan, Table}};
+use magma_core::{
+    Queue,
+    plan::{Plan, Table},
+};
 use magma_tests::terminal::{open_device, read_table};
 use serde::Deserialize;
 

@@ -11,7 +11,10 @@ use magma_core::{
     Device,
     plan::{Plan, Problem},
 };
-use magma_tests::{bench::Time, case::{Case, Word, value_name}};
+use magma_tests::{
+    bench::Time,
+    case::{Case, Word, value_name},
+};
 
 /// Below this speed-up, a row is slower than the peer by more than noise.
 const SLOWER: f64 = 0.95;
