@@ -1,10 +1,13 @@
 //! The paths that only the host has: each size, order and scale that leads to different code.
 
+use std::cmp::Ordering;
+
+use itertools::iproduct;
 use magma_kernels::Sweeps;
 use magma_macros::precisions;
 use num_traits::{Float, ToPrimitive};
 
-use super::{Host, blas, lu, matrix::Matrix, openblas::SingleThreaded};
+use super::{Host, blas, cholesky, lu, matrix::Matrix, openblas::SingleThreaded, qr};
 use crate::{
     Error, Layout, Order, Scalar,
     backend::Backend,
@@ -48,7 +51,7 @@ fn factors_multiply_back<T: Scalar>() {
         for order in ORDERS {
             let (a, original, pivots) = (matrix::<T>(m, n, order, false), matrix(m, n, order, false), pivots(m.min(n)));
             a.fill(|i, j| if j == 20 || j == 25 { T::zero() } else { narrow(noise(i, j)) });
-            original.copy_from(a);
+            original.fill(|i, j| a.read(i, j));
             assert_eq!(lu::factor(a, pivots, 5), (m.min(n) > 20).then_some(25));
             blas::swap_rows(original, pivots, 5, false);
             for (i, j) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
@@ -72,7 +75,7 @@ fn solves_hold_in_every_order<T: Scalar>() {
             a.fill(entry);
             assert_eq!(lu::factor(a, pivots, 0), None);
             let factors = matrix::<T>(n, n, ORDERS[case & 1], conjugate);
-            factors.copy_from(a);
+            factors.fill(|i, j| a.read(i, j));
 
             let x = matrix::<T>(n, rhs, ORDERS[case >> 1 & 1], false);
             x.fill(entry);
@@ -136,6 +139,67 @@ fn nan_reaches_the_solution<T: Scalar>() {
         assert_eq!(lu::factor(a, pivots, 0), None);
         lu::substitute(a, Some(pivots), x, Sweeps::LU);
         assert!((0..n).all(|j| (j + 1..=n).contains(&(pivots.read(j, 0) as usize)) && x.get(j, 0).is_nan()));
+    }
+}
+
+#[precisions]
+#[test]
+fn cholesky_factors_multiply_back_and_find_nan<T: Scalar>() {
+    let _single_threaded = SingleThreaded::enter();
+    for (n, order) in iproduct!([7, 33, 260, 800], ORDERS) {
+        let a = matrix::<T>(n, n, order, false);
+        let entry = |i: usize, j: usize| match i.cmp(&j) {
+            Ordering::Greater => narrow(noise(i, j)),
+            Ordering::Equal => narrow(c64::new(2.0 * n as f64, f64::NAN)),
+            Ordering::Less => narrow::<T>(c64::new(-7.0, 7.0)),
+        };
+        a.fill(entry);
+        assert_eq!(cholesky::factor(a), None);
+        for (i, j) in iproduct!(0..n, 0..n).step_by(1 + n / 100 * 3).filter(|(i, j)| i >= j) {
+            let product = (0..=j).map(|k| widen(a.get(i, k)) * widen(a.get(j, k)).conj()).sum();
+            let wanted = if i == j { widen(entry(i, j)).re.into() } else { widen(entry(i, j)) };
+            assert_near::<T>(product, wanted, n as f64);
+            assert!(i == j || a.get(j, i) == entry(j, i));
+        }
+
+        a.fill(entry);
+        a.write(n - 2, 1, narrow(f64::NAN.into()));
+        assert_eq!(cholesky::factor(a), Some(n - 2));
+    }
+}
+
+#[precisions]
+#[test]
+fn reflectors_multiply_back_at_every_scale<T: Scalar>() {
+    let _single_threaded = SingleThreaded::enter();
+    let smallest = T::Real::min_positive_value().to_f64().unwrap();
+    let shapes = [(1, 1), (5, 3), (20, 30), (33, 33), (150, 77), (40, 300)];
+    for ((m, n), order, scale) in iproduct!(shapes, ORDERS, [1.0, 1024.0 * smallest, 1.0 / (64.0 * smallest)]) {
+        let k = m.min(n);
+        let (a, tau) = (matrix::<T>(m, n, order, false), matrix(k, 1, ORDERS[0], false));
+        let entry = |i, j| narrow::<T>(noise(i, j) * scale);
+        a.fill(entry);
+        qr::factor(a, tau);
+        let r = |i, j| if i <= j { a.get(i, j) } else { T::zero() };
+        let check = |got: T, wanted: T| assert_near::<T>(widen(got) / scale, widen(wanted) / scale, m as f64);
+        let v = a.split_columns(k).0;
+
+        for (c_order, conjugate) in iproduct!(ORDERS, [false, true]) {
+            let (c, v) = (matrix::<T>(m, n, c_order, false), if conjugate { v.conjugated() } else { v });
+            let form = |x: T| if conjugate { x.conj() } else { x };
+            c.fill(|i, j| form(entry(i, j)));
+            qr::reflect(v, tau, c, true);
+            iproduct!(0..m, 0..n).for_each(|(i, j)| check(c.get(i, j), form(r(i, j))));
+            qr::reflect(v, tau, c, false);
+            iproduct!(0..m, 0..n).for_each(|(i, j)| check(c.get(i, j), form(entry(i, j))));
+        }
+
+        let q = matrix::<T>(m, k, order, false);
+        q.fill(|i, j| v.get(i, j));
+        qr::form(q, tau);
+        for (i, j) in iproduct!(0..m, 0..n) {
+            check((0..k).fold(T::zero(), |sum, l| sum + q.get(i, l) * r(l, j)), entry(i, j));
+        }
     }
 }
 
