@@ -11,6 +11,7 @@ template <class T> DEVICE T* add_bytes(T* pointer, long long bytes) {
 }
 
 template <class T, Order O> struct Matrix {
+  static constexpr Order order = O;
   T* start;
   long long pitch;  // the leading dimension, in bytes
 
@@ -22,6 +23,9 @@ template <class T, Order O> struct Matrix {
   }
   // The part from `column` on.
   DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), pitch}; }
+  DEVICE Matrix<T, O == Order::ColumnMajor ? Order::RowMajor : Order::ColumnMajor> transposed() const {
+    return {start, pitch};
+  }
   // For an outlined function, which cannot see where its arguments come from.
   DEVICE Matrix traced() const { return {in_device_memory(start), pitch}; }
 };
@@ -74,6 +78,13 @@ struct InvertArgs {
 struct SolveArgs {
   Shape shape;  // of x
   Matrices triangles, pivots, x;
+};
+
+struct ReflectArgs {
+  Shape shape;  // of c
+  Matrices v, tau, c;
+  int reflectors;
+  int adjoint, conjugate;
 };
 
 struct SwapArgs {

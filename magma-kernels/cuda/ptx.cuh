@@ -87,6 +87,16 @@ DEVICE double approximate_reciprocal(double x) {
   return x;
 }
 
+// 1 / sqrt(x), likewise.
+DEVICE float approximate_inverse_root(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+DEVICE double approximate_inverse_root(double x) {
+  asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+}
+
 // The word with the sign and the exponent, and the rest of the mantissa.
 DEVICE unsigned high_word(float x) { return __float_as_uint(x); }
 DEVICE unsigned high_word(double x) { return __double2hiint(x); }
@@ -149,6 +159,9 @@ template <int Pending = 0> DEVICE void wait_for_copies() {
   asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
+
+// Asks for the line at an address in device memory to come into L2.
+DEVICE void prefetch(const void* global) { asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global))); }
 
 // Adds a × b bytes in one instruction, which the compiler would take apart to move its terms out of a loop.
 template <class T> DEVICE T* add_bytes(T* pointer, unsigned a, unsigned b) {

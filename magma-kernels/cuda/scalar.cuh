@@ -24,6 +24,11 @@ template <class T> DEVICE T from_real(Real<T> x) {
   else return x;
 }
 
+template <class T> DEVICE Real<T> real_part(T x) {
+  if constexpr (is_complex<T>) return x.re;
+  else return x;
+}
+
 template <class T> DEVICE T not_a_number() {
   Real<T> x;
   set_words(x, 0x7ff80000, 0);
@@ -68,6 +73,12 @@ template <class T> DEVICE T subtract_product(T c, T a, T b) {
   else return fma(-a, b, c);
 }
 
+// sum + |x|²
+template <class T> DEVICE Real<T> add_square(Real<T> sum, T x) {
+  if constexpr (is_complex<T>) return fma(x.im, x.im, fma(x.re, x.re, sum));
+  else return fma(x, x, sum);
+}
+
 template <class T> DEVICE void subtract_product_if(bool condition, T& c, T a, T b) {
   if (condition) c = subtract_product(c, a, b);
 }
@@ -89,6 +100,22 @@ template <int Lanes, class T> DEVICE T shuffle(T x, int lane) {
     set_words(x, high, is_double<T> ? shuffle_word<Lanes>(low_word(x), lane) : 0);
     return x;
   }
+}
+
+// The value of the lane whose number differs from this one's in the bits of `mask`.
+template <class T> DEVICE T shuffle_xor(T x, int mask) {
+  if constexpr (is_complex<T>) return {shuffle_xor(x.re, mask), shuffle_xor(x.im, mask)};
+  else {
+    const unsigned high = shuffle_word_xor(high_word(x), mask);
+    set_words(x, high, is_double<T> ? shuffle_word_xor(low_word(x), mask) : 0);
+    return x;
+  }
+}
+
+// The sum over this thread's group of `Lanes` lanes, with the same bits in each.
+template <int Lanes, class T> DEVICE T group_sum(T x) {
+  UNROLL for (int mask = Lanes / 2; mask > 0; mask /= 2) x = add(x, shuffle_xor(x, mask));
+  return x;
 }
 
 // The largest value in this thread's group of `Lanes` lanes.
@@ -114,6 +141,7 @@ template <class T> struct Normaliser {
   }
   DEVICE static Normaliser of(T x) { return from_word(high_word(signed_size(x))); }
   DEVICE int exponent() const { return (field >> shift) - bias; }
+  DEVICE Normaliser inverse() const { return {((2 * bias) << shift) - field}; }
   DEVICE Real<T> power() const {
     Real<T> x;
     set_words(x, field, 0);

@@ -43,7 +43,12 @@ fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     match problem.routine {
         // Each shape would compile anew, so only those that usually suit the factorization are tried.
         Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
-        Routine::Getrf => plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled)),
+        Routine::Getrf => {
+            plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
+            let whole_warps = problem.m - Plan::border(problem.m);
+            let shapes = tile_shapes(element, whole_warps, gpu).into_iter();
+            plans.extend(shapes.filter(|shape| shape.tensor == gpu.has_fast_tensor_cores()).map(Plan::Bordered));
+        }
         Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
         Routine::Getrs | Routine::Potrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         _ => {}
@@ -155,10 +160,11 @@ fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
         let data = tile.data_registers(element);
         matches!(data, 64 | 128).then(|| TileShape { registers: register_cap(2 * data), ..tile })
     });
+    let tiles = tiles.chain([(32, 1, 96), (16, 2, 96), (16, 1, 80), (16,1,96), (16, 1, 64)].map(|(width, rows, registers)| TileShape { width, rows, tensor, registers }));
     tiles.flat_map(move |tile| {
         let needed = columns.div_ceil(tile.width.into());
         let is_busy = move |&warps: &u8| 4 * needed.next_multiple_of(warps.into()) <= 5 * needed;
-        [1, 2, 3, 4, 6, 8]
+        [1, 2, 3, 4, 5, 6, 8]
             .into_iter()
             .filter(is_busy)
             .filter(move |&warps| warps > 1 || needed < 4)

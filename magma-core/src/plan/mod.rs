@@ -77,6 +77,9 @@ pub enum Plan {
     /// One kernel on strips of columns: a block per matrix for `getrf` and for `gesv` with a few right-hand sides, or
     /// per strip of X for `getrs` and `getri`.
     Tiled(TileShape),
+    /// `getrf` of an order just past a multiple of 32. The odd columns go first, and [`Tiled`](Self::Tiled) on the rest
+    /// applies them as it loads, which spares it a warp and a panel.
+    Bordered(TileShape),
     /// `getrs` or `getri` of any order, with a warp for every few columns of X. It needs very many of them.
     Columns {
         /// Each warp's share of X at a time.
@@ -155,6 +158,13 @@ impl Plan {
                 };
                 shape.fits(element, m, data) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
             }
+            (Self::Bordered(shape), Getrf, Some(_)) => {
+                let (border, rest) = (Self::border(m), m - Self::border(m));
+                m == n
+                    && rest > 0
+                    && (1..=8).contains(&border)
+                    && Self::Tiled(shape).fits(&Problem { m: rest, n: rest, ..*problem }, gpu)
+            }
             (Self::Tiled(shape), Gesv, Some(gpu)) => {
                 m > 0
                     && shape.rows == 1
@@ -177,9 +187,14 @@ impl Plan {
         }
     }
 
+    /// The columns that go first under [`Plan::Bordered`].
+    pub(crate) fn border(order: usize) -> usize {
+        order % 32
+    }
+
     /// Whether it is a single operation, and so can be a step of a plan that is not.
     pub fn is_leaf(&self) -> bool {
-        !matches!(self, Self::Blocked { .. } | Self::Recursive { .. } | Self::Composed)
+        !matches!(self, Self::Bordered(_) | Self::Blocked { .. } | Self::Recursive { .. } | Self::Composed)
     }
 }
 

@@ -33,6 +33,7 @@ template <class A, class B> struct Either<false, A, B> {
 
 // 8 * `Groups` rows of `Width` columns. With `Tensor`, sums are in double precision whatever T is.
 template <class T, int Groups, int Width, bool Tensor> class Accumulator {
+  template <class, int, int, bool> friend class Accumulator;
   using Part = typename Either<Tensor, double, Real<T>>::Type;
   static constexpr int parts = is_complex<T> ? 2 : 1, blocks = Width / 8;
   Part sums[parts][Groups / 2][blocks][4];
@@ -94,6 +95,29 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
       const Pair<T> pair = Fragment<T>::in(rows, min(g, end - 1), 8 * n);
       UNROLL for (int i = 0; i < 2; i++) set(g, n, i, pair.at[i]);
     }
+  }
+
+  // The lane's pair in a group and a block of eight columns.
+  DEVICE Pair<T> fragment(int group, int block) const { return {{get(group, block, 0), get(group, block, 1)}}; }
+  DEVICE void set_fragment(int group, int block, Pair<T> pair) {
+    UNROLL for (int i = 0; i < 2; i++) set(group, block, i, pair.at[i]);
+  }
+
+  // Moves each block one place to the left, the last one getting `last`, while it subtracts `left` times `right` from
+  // the first `count` of them. So a loop over the blocks need not be unrolled.
+  template <class Right>
+  DEVICE void shift(const Pair<T> (&last)[Groups], const Pair<T> (&left)[Groups], Right right, int count) {
+    UNROLL for (int n = 0; n + 1 < blocks; n++) {
+      Accumulator<T, Groups, 8, Tensor> block;
+      UNROLL for (int p = 0; p < parts; p++) UNROLL for (int g = 0; g < Groups / 2; g++) {
+        UNROLL for (int i = 0; i < 4; i++) block.sums[p][g][0][i] = sums[p][g][n + 1][i];
+      }
+      if (n < count) block.subtract(left, right.from(0, 8 * n));
+      UNROLL for (int p = 0; p < parts; p++) UNROLL for (int g = 0; g < Groups / 2; g++) {
+        UNROLL for (int i = 0; i < 4; i++) sums[p][g][n][i] = block.sums[p][g][0][i];
+      }
+    }
+    UNROLL for (int g = 0; g < Groups; g++) set_fragment(g, blocks - 1, last[g]);
   }
 
   // Stores this lane's row of each group that is `wanted(group)`.

@@ -11,7 +11,8 @@ namespace magma {
 
 // `Packed` promises matrices with aligned lines and, in column-major order, a multiple of the width for rows.
 // `OnePanel` promises no more columns than the width, which leaves out the update and its registers.
-template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct BlockLu {
+// `Bordered` matrices have yet to be updated by the `first` columns of L on their left, which are at most eight.
+template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Bordered> struct BlockLu {
   using Args = FactorArgs;
   using A = Matrix<T, O>;
   static constexpr int Width = Shape::width;
@@ -93,8 +94,10 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     int column = 0;
     ROLLED for (;; column += Width) {
       const int columns = min(Width, n - column), steps = divide_up(min(column, m), 8);
+      if constexpr (Bordered) fetch_border(a.from_column(column), args.first, columns);
       load(source.from_column(column), m, columns);
-      sync_block();
+      if constexpr (Bordered) subtract_border(a, args.first, m, columns);
+      else sync_block();
       if (column > 0) update(a, m, steps);
       sync_warp();
       if (column < m) {
@@ -139,12 +142,41 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
     if (lane_index() == 0) args.report(k, steps_from_failure ? rank + 1 - steps_from_failure : 0);
   }
 
+  // Starts to copy the `border` rows of U above a panel.
+  DEVICE static void fetch_border(A panel, int border, int columns) {
+    const A u{add_bytes(panel.start, -border * panel.row_stride()), panel.pitch};
+    ROLLED for (int row = warp_index(); row < border; row += Shared().warps) {
+      UNROLL for (int first = 0; first < Width; first += 32) {
+        const int column = first + lane_index();
+        if (column < Width) fetch_value(Shared().solved.row(row) + column, &u(row, column), column < columns ? sizeof(T) : 0);
+      }
+    }
+  }
+
+  DEVICE static Panel<T, Shape> panel_at(int column) {
+    const Shared shared;
+    return {shared.strip, shared.solved,          shared.candidates, shared.steps,
+            warp_index(), column / Shape::height, shared.warps};
+  }
+
   // The phases are outlined because each fills the registers by itself.
   OUTLINED static void load(A panel, int m, int columns) {
     const Shared shared;
     Slab<T, Shape, O, Packed>{top(), 0, m, columns}.load(
         [&](int row) { return row_of<Packed>(panel.traced(), row); },
         [&](int row) { return shared.strip.row(shared.positions[row]); });
+  }
+
+  OUTLINED static void subtract_border(A a, int border, int m, int columns) {
+    const A l = A{add_bytes(a.start, -border * a.column_stride()), a.pitch}.traced();
+    const Panel<T, Shape> panel = panel_at(0);
+    T multipliers[Shape::rows][8] = {};
+    UNROLL for (int r = 0; r < Shape::rows; r++) {
+      const int origin = min(int(Shared().origins[panel.row(r)]), m - 1);
+      UNROLL for (int k = 0; k < 8; k++) if (k < border) multipliers[r][k] = l(origin, k);
+    }
+    sync_block();
+    panel.subtract_solved(multipliers, border, 0, columns, [](int) { return true; });
   }
 
   OUTLINED static void update(A a, int m, int steps) {
@@ -155,9 +187,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel> struct Bloc
 
   template <bool Alone> OUTLINED static void factor(int m, int column, int rank, int columns) {
     const Shared shared;
-    const int first_warp = column / Shape::height;
-    const Panel<T, Shape> panel{shared.strip, shared.solved, shared.candidates, shared.steps,
-                                warp_index(), first_warp,    shared.warps};
+    const Panel<T, Shape> panel = panel_at(column);
     typename Panel<T, Shape>::Eight rows;
     UNROLL for (int r = 0; r < Shape::rows; r++) rows.position[r] = panel.row(r) < m ? panel.row(r) : rows.absent;
     panel.template factor<Alone>(rows, column, rank, columns);

@@ -14,7 +14,7 @@ template <class T, class Shape, Order OrderA, bool Packed, int Rhs, Order OrderX
                             Sweeps<Diagonal::Unit, Diagonal::Stored, Pivoting::Before, false, false>, OrderA, OrderX>;
 
   DEVICE static void run(const Args& args, long long k) {
-    BlockLu<T, Shape, OrderA, Packed, false>::run(args, k);
+    BlockLu<T, Shape, OrderA, Packed, false, false>::run(args, k);
     sync_block();
     const Matrix<T, OrderX> x = args.x.at<T, OrderX>(k);
     const int n = args.shape.n, row = thread_index();

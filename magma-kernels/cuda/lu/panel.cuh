@@ -95,6 +95,24 @@ template <class T, class Shape> struct Panel {
     }
   }
 
+  // Subtracts `multipliers` times the first `rank` rows of `solved` from this thread's `wanted` rows, in the columns
+  // from `begin` to `end`.
+  template <class Wanted>
+  DEVICE void subtract_solved(const T (&multipliers)[R][8], int rank, int begin, int end, Wanted wanted) const {
+    ROLLED for (int column = begin; column < end; column += 8) {
+      T sums[R][8], u[8];
+      UNROLL for (int r = 0; r < R; r++) read_packs(sums[r], strip.row(row(r)) + column);
+      UNROLL for (int k = 0; k < 8; k++) {
+        if (k >= rank) break;
+        read_packs(u, solved.row(k) + column);
+        UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) {
+          sums[r][c] = subtract_product(sums[r][c], multipliers[r][k], u[c]);
+        }
+      }
+      UNROLL for (int r = 0; r < R; r++) if (wanted(r)) write_packs(strip.row(row(r)) + column, sums[r]);
+    }
+  }
+
  private:
   template <bool Alone> DEVICE static bool any(bool x) { return Alone ? warp_any(x) : sync_block_any(x); }
 
@@ -194,19 +212,7 @@ template <class T, class Shape> struct Panel {
       sync_warp();
     } else {
       // One product of rank 8 does not pay for a change of layout or precision.
-      ROLLED for (int right = column + 8; right < columns; right += 8) {
-        T sums[R][8], u[8];
-        UNROLL for (int r = 0; r < R; r++) read_packs(sums[r], strip.row(row(r)) + right);
-        UNROLL for (int k = 0; k < 8; k++) {
-          read_packs(u, solved.row(k) + right);
-          UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < 8; c++) {
-            sums[r][c] = subtract_product(sums[r][c], rows.a[r][k], u[c]);
-          }
-        }
-        UNROLL for (int r = 0; r < R; r++) {
-          if (rows.position[r] >= next) write_packs(strip.row(row(r)) + right, sums[r]);
-        }
-      }
+      subtract_solved(rows.a, 8, column + 8, columns, [&](int r) { return rows.position[r] >= next; });
     }
   }
 };

@@ -3,26 +3,11 @@
 // and then solves the tile. So no warp waits for another's solve, and neither registers nor shared memory grow with the
 // order. The warps of a block share the stream of the triangle.
 #pragma once
+#include "block/pieces.cuh"
 #include "block/substitute.cuh"
 #include "pivot.cuh"
 
 namespace magma {
-
-// Calls `visit(row, rows further, column)` for this thread's pieces of a block of Rows x Columns, which have `N`
-// entries of a row. Neighbouring threads get neighbours in memory. Where it can be, `row` is the same for all of them,
-// so that their addresses differ by constants.
-template <int Rows, int Columns, int N, Order O, int Threads, class Visit>
-DEVICE void for_each_piece(unsigned thread, Visit visit) {
-  constexpr int per_row = Columns / N, pieces = Rows * per_row;
-  constexpr int period = Rows > 8 || O == Order::ColumnMajor ? 8 * per_row : per_row;
-  UNROLL for (int first = 0; first < pieces; first += Threads) {
-    if (first + Threads > pieces && first + thread >= pieces) break;
-    const unsigned at = first % period + thread;
-    const int further = first / period * period / per_row;
-    if constexpr (O == Order::RowMajor) visit(at / per_row, further, at % per_row * N);
-    else visit(at / (8 * per_row) * 8 + at % 8, further, at / 8 % per_row);
-  }
-}
 
 // `Packed` is as for `StripSolve`. Rows can be swapped only after a solve with the identity, whose rows then live in
 // their final places from the start.
@@ -91,7 +76,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
           arrive();
           fetch(stage + ahead);
           // A branch spares the tensor cores the rows past the matrix, which a predicate does not.
-          if (takes_part(step)) groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
+          if (takes_part(step)) !Packed && groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
         }
         ROLLED for (; Forward ? step < min(top + G, groups) : step >= top; step += direction) {
           arrive();
@@ -145,7 +130,8 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
         for_each_piece_of_x(step, stage, guarded,
                             [](auto run, T* to, int given) { run.template fetch<piece<OrderX>>(to, given); });
       };
-      if (8 * max(top + G, step + 1) <= n && columns >= Width) fetch_step(false);
+      // With one piece to a thread, the guards cost less than the choice.
+      if (!Packed && 8 * max(top + G, step + 1) <= n && columns >= Width) fetch_step(false);
       else fetch_step(true);
     }
 

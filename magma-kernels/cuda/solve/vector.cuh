@@ -32,8 +32,9 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
       if (row < n) source = source_row(swaps, n, row);
       if constexpr (S::pivots_before) UNROLL for (int c = 0; c < Rhs; c++) x[c] = known(c)[source];
     }
-    sweep<S::lower, true>(a, x, n);
-    sweep<S::upper, false>(a, x, n);
+    sweep<S::lower, true, S::conjugate>(a, x, n);
+    if constexpr (S::adjoint) sweep<S::upper, false, !S::conjugate>(a.transposed(), x, n);
+    else sweep<S::upper, false, S::conjugate>(a, x, n);
     UNROLL for (int c = 0; c < Rhs; c++) {
       if (row < n && c < columns) b(S::pivots_after ? source : row, c) = x[c];
     }
@@ -42,12 +43,35 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   // The solved entries of right-hand side c, for the warps that come later.
   DEVICE static T* known(int c) { return reinterpret_cast<T*>(shared_memory()) + c * block_threads(); }
 
+  // This thread's row from column `start` on, with zeros past the matrix. Where only one triangle is in use, the other
+  // is not read.
+  template <bool Lower, Order O> DEVICE static void load(T (&entries)[Chunk], Matrix<T, O> a, int start, int n) {
+    // In row-major order a team of lanes reads along each of its rows in turn, and then they exchange the entries.
+    constexpr int longest = sizeof(T) < 16 ? 8 : 4, team = O == Order::ColumnMajor ? 1 : Chunk < longest ? Chunk : longest;
+    const int place = thread_index() % unsigned(team);
+    UNROLL for (int i = 0; i < team; i++) {
+      const int row = thread_index() - place + i, diagonal = row - start - place;
+      const int end = S::adjoint && Lower ? min(n - start - place, diagonal + 1) : n - start - place;
+      T* next = &a(min(row, n - 1), start + place);
+      UNROLL for (int j = 0; j < Chunk; j += team, next = add_bytes(next, team * a.column_stride())) {
+        entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal) ? *next : T{};
+      }
+    }
+    UNROLL for (int mask = team / 2; mask > 0; mask /= 2) UNROLL for (int j = 0; j < Chunk; j++) {
+      if (j & mask) continue;
+      const bool is_second = place & mask;
+      const T received = shuffle_xor(choose(is_second, entries[j], entries[j + mask]), mask);
+      entries[j] = choose(is_second, received, entries[j]);
+      entries[j + mask] = choose(is_second, entries[j + mask], received);
+    }
+  }
+
   // A warp follows the chunks up to those of its own rows, which it solves and publishes.
-  template <Diagonal D, bool Forward> DEVICE static void sweep(Matrix<T, OrderA> a, T (&x)[Rhs], int n) {
+  template <Diagonal D, bool Forward, bool Conjugate, Order O> DEVICE static void sweep(Matrix<T, O> a, T (&x)[Rhs], int n) {
     if constexpr (D == Diagonal::NoSweep) return;
     const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
     // The threads past the last row repeat it, and nothing uses their results.
-    const auto entry = [&](int column) { return conjugate_if<S::conjugate>(a(min(row, n - 1), column)); };
+    const auto entry = [&](int column) { return conjugate_if<Conjugate>(a(min(row, n - 1), column)); };
     const auto divisor = Divisor<T>::of(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
     sync_block();
@@ -56,10 +80,8 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp;
                 start += Forward ? Chunk : -Chunk) {
       T entries[Chunk];
-      T* next = &a(min(row, n - 1), start);
-      UNROLL for (int j = 0; j < Chunk; j++, next = add_bytes(next, a.column_stride())) {
-        entries[j] = j < n - start ? conjugate_if<S::conjugate>(*next) : T{};
-      }
+      load<Forward>(entries, a, start, n);
+      UNROLL for (int j = 0; j < Chunk; j++) entries[j] = conjugate_if<Conjugate>(entries[j]);
       const int owner = start / 32;
       if (owner == warp) {
         UNROLL for (int step = 0; step < Chunk; step++) {

@@ -9,7 +9,7 @@ namespace magma {
 template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> struct WarpSolve {
   using Args = SolveArgs;
   static constexpr int Lanes = Tile::lanes, R = Tile::rows, N = Tile::max_n;
-  using StageA = MatrixStage<T, Tile, OrderA>;
+  using StageA = MatrixStage<T, Tile, OrderA, S::adjoint>;
   using StageX = RhsStage<T, Tile, Rhs, OrderX, Rhs == 1>;
 
   DEVICE static void run(const Args& args, long long block) {
@@ -34,7 +34,11 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
     triangles.wait();
     UNROLL for (int r = 0; r < R; r++) {
       const auto entry = [&](int c) {
-        return conjugate_if<S::conjugate>(triangles.get(Tile::row(r), c, Tile::has(r, n)));
+        const int row = Tile::row(r);
+        if constexpr (!S::adjoint) return conjugate_if<S::conjugate>(triangles.get(row, c, Tile::has(r, n)));
+        const bool mirrored = c >= (r + 1) * Lanes || (c >= r * Lanes && c > row);
+        const T stored = triangles.get(mirrored ? c : row, mirrored ? row : c, Tile::has(r, n) && c < n);
+        return choose(mirrored != S::conjugate, conjugate_if<true>(stored), stored);
       };
       UNROLL for (int c = 0; c < N; c++) a[r][c] = entry(c);
       diagonal[r] = entry(Tile::row(r));
@@ -47,6 +51,7 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
     }
 
     sweep<S::lower, true>(a, diagonal, x, n);
+    UNROLL for (int r = 0; r < R; r++) diagonal[r] = conjugate_if<S::adjoint>(diagonal[r]);
     sweep<S::upper, false>(a, diagonal, x, n);
 
     sync_warp();

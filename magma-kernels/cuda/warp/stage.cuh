@@ -6,11 +6,11 @@
 namespace magma {
 
 // For matrices of up to N columns. Unless `Exact`, their size is only known at run time, and each group may have its
-// own number of columns.
-template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool StagedStore> class Stage {
+// own number of columns. With `Lower`, only that triangle is copied.
+template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool StagedStore, bool Lower = false> class Stage {
   static constexpr int M = Tile::max_m;
   // Odd pitches keep the transposing copy, and the groups of a warp, in different banks.
-  static constexpr int ld = O == Order::RowMajor ? M | 1 : M;
+  static constexpr int ld = O == Order::RowMajor ? M | 1 : Tile::column_pitch;
   static constexpr int pitch = (divide_up(ld * N, Tile::lanes) | 1) * Tile::lanes;
 
   T* all;
@@ -42,7 +42,7 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
     constexpr int entries = Tile::groups * M * N;
     UNROLL for (int base = 0; base < entries; base += 32) {
       const unsigned at = base + lane_index(), within = at % (M * N);
-      if (base + 32 <= entries || at < entries)
+      if ((base + 32 <= entries || at < entries) && (!Lower || row_at(within) >= column_at(within)))
         copy(first[at], staged(at / (M * N), row_at(within), column_at(within)));
     }
   }
@@ -58,7 +58,7 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
       UNROLL for (int base = 0; base < M * N; base += team) {
         const unsigned at = base + lane_index() % team;
         const int row = row_at(at), column = column_at(at);
-        if (theirs.start && at < M * N && row < m && column < columns)
+        if (theirs.start && at < M * N && row < m && column < columns && (!Lower || row >= column))
           copy(theirs(row, column), staged(group, row, column));
       }
     }
@@ -99,8 +99,8 @@ template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool
 };
 
 // The stage of A, as the tile says, and that of right-hand sides, whose few columns always take the staged way.
-template <class T, class Tile, Order O> using MatrixStage =
-    Stage<T, Tile, Tile::max_n, O, Tile::exact, Tile::staged_load, Tile::staged_store>;
+template <class T, class Tile, Order O, bool Lower = false> using MatrixStage =
+    Stage<T, Tile, Tile::max_n, O, Tile::exact, Tile::staged_load, Tile::staged_store, Lower>;
 template <class T, class Tile, int N, Order O, bool Exact> using RhsStage = Stage<T, Tile, N, O, Exact, true, true>;
 
 }  // namespace magma

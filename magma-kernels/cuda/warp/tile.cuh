@@ -10,6 +10,7 @@ enum class Staging { None, Store, Both };
 // Room for M x N on `Lanes` lanes. Lane i has rows i, i + Lanes, and so on.
 template <int Lanes, int M, int N, bool Exact, Staging S> struct WarpTile {
   static constexpr int lanes = Lanes, max_m = M, max_n = N, rows = divide_up(M, Lanes), groups = 32 / Lanes;
+  static constexpr int column_pitch = M;  // on a stage
   static constexpr bool exact = Exact, staged_load = S == Staging::Both, staged_store = S != Staging::None;
 
   DEVICE static int m(int given) { return Exact ? M : given; }

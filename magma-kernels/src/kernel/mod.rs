@@ -71,7 +71,7 @@ pub enum Template {
     WarpLu { tile: WarpTile, rhs: u8, a: Order, x: Order },
     WarpInverse { tile: WarpTile, a: Order, x: Order },
     WarpSolve { tile: WarpTile, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
-    BlockLu { shape: TileShape, a: Order, packed: bool, one_panel: bool },
+    BlockLu { shape: TileShape, a: Order, packed: bool, one_panel: bool, bordered: bool },
     BlockLuSolve { shape: TileShape, a: Order, packed: bool, rhs: u8, x: Order },
     UnblockedLu { a: Order },
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
@@ -94,8 +94,9 @@ impl Template {
                 let sweeps = sweeps.cpp(conjugate);
                 instance!(Solve, "WarpSolve", "solve/warp.cuh", tile.registers, Cpp(tile), rhs, sweeps, Cpp(a), Cpp(x))
             }
-            Template::BlockLu { shape, a, packed, one_panel } => {
-                instance!(Factor, "BlockLu", "lu/block.cuh", shape.registers, Cpp(shape), Cpp(a), packed, one_panel)
+            Template::BlockLu { shape, a, packed, one_panel, bordered } => {
+                let (tile, a) = (Cpp(shape), Cpp(a));
+                instance!(Factor, "BlockLu", "lu/block.cuh", shape.registers, tile, a, packed, one_panel, bordered)
             }
             Template::BlockLuSolve { shape, a, packed, rhs, x } => {
                 let (a, x) = (Cpp(a), Cpp(x));

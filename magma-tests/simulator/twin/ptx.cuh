@@ -119,6 +119,15 @@ DEVICE double approximate_reciprocal(double x) {
   return simulator::flushed(x, __DBL_MIN__);
 }
 
+DEVICE float approximate_inverse_root(float x) {
+  return approximate_reciprocal(__builtin_sqrtf(simulator::flushed(x, __FLT_MIN__)));
+}
+DEVICE double approximate_inverse_root(double x) {
+  return approximate_reciprocal(__builtin_sqrt(simulator::flushed(x, __DBL_MIN__)));
+}
+
+DEVICE void prefetch(const void*) {}
+
 enum class Use { Once, Again };
 
 template <Use, class V> DEVICE void store(V* global, V value) { *global = value; }

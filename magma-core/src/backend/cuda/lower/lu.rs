@@ -21,13 +21,13 @@ pub(super) fn factor(element: Element, views: [View; 4], x: Option<View>, first:
             let stage_bytes = warp.stage_bytes(element, m, staged_columns) + warp.stage_bytes(element, m, rhs);
             on_warps(kernel(Template::WarpLu { tile, rhs: rhs as u8, a, x }), args, warp, count, stage_bytes)
         }
-        Plan::Tiled(shape) => {
-            let one_panel = n <= shape.width.into();
+        Plan::Tiled(shape) | Plan::Bordered(shape) => {
+            let (one_panel, bordered) = (n <= shape.width.into(), matches!(plan, Plan::Bordered(_)));
             let whole_tiles = a == Order::RowMajor || m.is_multiple_of(shape.width.into());
             let packed = whole_tiles && views[..2].iter().all(has_aligned_lines);
             let template = match x {
                 Some(x) => Template::BlockLuSolve { shape, a, packed, rhs: x.columns as u8, x: x.order },
-                None => Template::BlockLu { shape, a, packed, one_panel },
+                None => Template::BlockLu { shape, a, packed, one_panel, bordered },
             };
             let (threads, shared_bytes) = (32 * shape.warps(m), shape.lu_bytes(element, m, n));
             Launch { kernel: kernel(template), args, blocks: count, threads, shared_bytes }

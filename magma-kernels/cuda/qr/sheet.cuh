@@ -1,0 +1,195 @@
+// A matrix in registers, with lanes laid over it in both directions, and what a reflector does to it. Lanes across a row
+// cost a broadcast of the reflector, and lanes down a column cost a sum for each column.
+#pragma once
+#include "qr/householder.cuh"
+#include "warp/stage.cuh"
+
+namespace magma {
+
+// Room for M x N on Down x Across lanes, with rows and columns dealt in turn. A whole warp may be one of up to `Warps`,
+// each with the next M rows.
+template <int Down, int Across, int M, int N, int Warps, bool Exact, bool Staged> struct LaneTile {
+  static constexpr int down = Down, across = Across, warps = Warps, lanes = Down * Across, groups = 32 / lanes;
+  static constexpr int max_m = M, max_n = N, rows = divide_up(M, Down), columns = divide_up(N, Across);
+  static constexpr int column_pitch = Across == 1 ? M : (rows | 1) * Down;
+  static constexpr bool exact = Exact, staged_load = Staged, staged_store = Staged;
+};
+
+// The threads that hold a column.
+template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
+  // As `LaneShape::shared_bytes` counts it. Sums of squares and of products take turns, so each needs one barrier.
+  struct alignas(16) Shared {
+    T products[N][Warps];
+    Real<T> squares[Warps];
+    unsigned sizes[Warps];
+    T alpha;
+  };
+  static constexpr int bytes = Warps > 1 ? sizeof(Shared) : 0;
+  DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(shared_memory()); }
+
+  int warp;
+
+  // A block may have fewer warps than there is room for.
+  DEVICE void clear() const {
+    if constexpr (Warps == 1) return;
+    const int warps = block_threads() / 32, lane = lane_index();
+    if (warp > 0 || lane < warps || lane >= Warps) return;
+    shared().squares[lane] = 0, shared().sizes[lane] = 0;
+    ROLLED for (int column = 0; column < N; column++) shared().products[column][lane] = {};
+  }
+
+  template <class V> DEVICE static V total(const V (&parts)[Warps]) {
+    constexpr int size = Warps < Pack<V>::size ? Warps : Pack<V>::size;
+    V sums[Warps];
+    UNROLL for (int w = 0; w < Warps; w += size) {
+      const Vector<V, size> vector = Vector<V, size>::in(parts + w);
+      UNROLL for (int i = 0; i < size; i++) sums[w + i] = vector.at[i];
+    }
+    UNROLL for (int half = Warps / 2; half > 0; half /= 2) UNROLL for (int w = 0; w < half; w++) {
+      sums[w] = add(sums[w], sums[w + half]);
+    }
+    return sums[0];
+  }
+
+  // Sums `squares`, and gives all warps the first one's `alpha`.
+  DEVICE void share_squares(Real<T>& squares, T& alpha) const {
+    squares = group_sum<Down>(squares);
+    if constexpr (Warps == 1) return;
+    if (lane_index() == 0) shared().squares[warp] = squares;
+    if (thread_index() == 0) shared().alpha = alpha;
+    sync_block();
+    squares = total(shared().squares), alpha = shared().alpha;
+  }
+
+  DEVICE unsigned largest(unsigned size) const {
+    size = group_max<Down>(size);
+    if constexpr (Warps == 1) return size;
+    if (lane_index() == 0) shared().sizes[warp] = size;
+    sync_block();
+    return warp_max(shared().sizes[lane_index() % Warps]);
+  }
+
+  // Sums this lane's entries for the columns from slot `first` on.
+  template <int C> DEVICE void share_products(T (&products)[C], int first) const {
+    UNROLL for (int c = 0; c < C; c++) if (c >= first) products[c] = group_sum<Down>(products[c]);
+    if constexpr (Warps == 1) return;
+    T(*const parts)[Warps] = shared().products + lane_index() / Down;
+    UNROLL for (int c = 0; c < C; c++) if (c >= first && lane_index() % Down == 0) parts[c * Across][warp] = products[c];
+    sync_block();
+    UNROLL for (int c = 0; c < C; c++) if (c >= first) products[c] = total(parts[c * Across]);
+  }
+
+  // The reflector for `alpha` and the x that `for_each(visit)` goes through, which may be rescaled. `has_x` says that
+  // the column has a row below alpha.
+  template <class ForEach> DEVICE Householder<T> reflector(T alpha, bool has_x, ForEach for_each) const {
+    using H = Householder<T>;
+    Real<T> squares, unscale = 1;
+    bool x_is_zero = !has_x;
+    ROLLED for (bool is_rescaled = false;; is_rescaled = true) {
+      Real<T> sums[2] = {};
+      for_each([&](T& x, int i) { sums[i % 2] = add_square(sums[i % 2], x); });
+      Real<T> below = sums[0] + sums[1];
+      share_squares(below, alpha);
+      squares = add_square(below, alpha);
+      const bool is_sound = H::is_moderate(squares) && (below > 0 || !has_x);
+      if (__builtin_expect(is_rescaled || !warp_any(!is_sound), true)) break;
+
+      unsigned size = 0;
+      for_each([&](T& x, int) { size = max(size, H::size_key(x)); });
+      size = largest(size);
+      const auto normaliser = Normaliser<T>::from_word(max(size, H::size_key(alpha)));
+      // The other matrices of a warp keep their bits.
+      const Real<T> power = is_sound ? 1 : normaliser.power();
+      for_each([&](T& x, int) { x = scale(x, power); });
+      alpha = scale(alpha, power), unscale = is_sound ? 1 : normaliser.inverse().power(), x_is_zero = size == 0;
+    }
+    H h = H::of(alpha, squares, x_is_zero);
+    h.beta = scale(h.beta, unscale);
+    return h;
+  }
+};
+
+// Steps name the slots that they start from, which must be known at compile time.
+template <class T, class Tile, Order O> struct Sheet {
+  static constexpr int Down = Tile::down, Across = Tile::across, R = Tile::rows, C = Tile::columns;
+  static constexpr bool stacked = Tile::warps > 1;
+  using Team = ColumnTeam<T, Down, Across, C * Across, Tile::warps>;
+  using Way = MatrixStage<T, Tile, O>;
+
+  T a[R][C];
+  int warp, top, m, n;  // the warp has the rows from `top` on
+
+  DEVICE Sheet(int warp, int m, int n)
+      : warp(warp), top(stacked ? warp * Tile::max_m : 0), m(Tile::exact ? Tile::max_m : m), n(n) {}
+
+  DEVICE static int lane_down() { return thread_index() % unsigned(Down); }
+  DEVICE static int lane_across() { return thread_index() / unsigned(Down) % Across; }
+  DEVICE int row(int r) const { return top + r * Down + lane_down(); }
+  DEVICE static int column(int c) { return c * Across + lane_across(); }
+  DEVICE Team team() const { return {warp}; }
+  // The first slot that can hold row j or a later one, given the slot that it has in the first warp.
+  DEVICE static int first_slot(int slot) { return stacked ? 0 : slot; }
+
+  DEVICE bool has(int r, int c) const {
+    constexpr bool whole = Tile::exact && Tile::max_m % Down == 0;
+    return (whole || row(r) < m) && ((Tile::exact && (c + 1) * Across <= Tile::max_n) || column(c) < n);
+  }
+  DEVICE Way way(Matrix<T, O> matrix) const {
+    return Way(shared_memory() + Team::bytes + warp * Way::bytes, {&matrix(top, 0), matrix.pitch}, m - top, n);
+  }
+
+  // Past the matrix it holds zeros.
+  DEVICE void load(Matrix<T, O> matrix) {
+    const Way from = way(matrix);
+    from.fetch();
+    team().clear();
+    from.wait();
+    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) a[r][c] = from.get(row(r) - top, column(c), has(r, c));
+  }
+
+  DEVICE void store(Matrix<T, O> matrix, bool is_real) const {
+    sync_warp();
+    const Way to = way(matrix);
+    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) {
+      to.put(row(r) - top, column(c), is_real && has(r, c), a[r][c]);
+    }
+    to.flush(is_real);
+  }
+
+  // This lane's entry in the same row or column as the lane that holds column or row j.
+  DEVICE static T from_column(T x, int j) {
+    return Across == 1 ? x : shuffle<Tile::lanes>(x, j % unsigned(Across) * Down + lane_down());
+  }
+  DEVICE static T from_row(T x, int j) { return shuffle<Down>(x, j); }
+
+  // Column j below the diagonal, with zeros above, in every lane that has its rows.
+  DEVICE void below_diagonal(T (&x)[R], int j, int row_slot, int column_slot) const {
+    UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+      x[r] = from_column(a[r][column_slot], j);
+      if (r <= row_slot) x[r] = choose(row(r) > j, x[r], T{});
+    }
+  }
+
+  // Applies I - tau v vᴴ to the columns from `first` on.
+  DEVICE void reflect(const T (&v)[R], T tau, int first, int row_slot, int column_slot) {
+    T products[C];
+    UNROLL for (int c = column_slot; c < C; c++) {
+      // Two chains where there are too few columns to hide the latency of one.
+      T sums[2] = {};
+      const int chains = C - column_slot < 3 && R - first_slot(row_slot) > 4 ? 2 : 1;
+      UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+        sums[r % chains] = subtract_product(sums[r % chains], negate(conjugate_if<true>(v[r])), a[r][c]);
+      }
+      products[c] = chains == 1 ? sums[0] : add(sums[0], sums[1]);
+    }
+    team().share_products(products, column_slot);
+    UNROLL for (int c = column_slot; c < C; c++) {
+      const T w = multiply(tau, products[c]);
+      UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+        subtract_product_if(c > column_slot || column(c) >= first, a[r][c], v[r], w);
+      }
+    }
+  }
+};
+
+}  // namespace magma
