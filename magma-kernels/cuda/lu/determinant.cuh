@@ -28,7 +28,8 @@ template <class T> struct Determinant {
   }
 
   // `signs` is optional. The logarithm is that of the product to the given `power`.
-  DEVICE void store(const Matrices& signs, const Matrices& logarithms, long long k, bool singular, int power = 1) const {
+  DEVICE void store(const Matrices& signs, const Matrices& logarithms, long long k, bool singular,
+                    int power = 1) const {
     const T x = choose(singular, T{}, mantissa);
     Real<T> size;
     T sign;

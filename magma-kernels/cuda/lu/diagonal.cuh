@@ -27,7 +27,8 @@ template <class T, int Lanes> struct ScanDiagonal {
     const int failed = columns_from_failure ? n + 1 - columns_from_failure : 0;
     if (job != k || lane != 0) return;
     if (args.info.is_given()) *args.info.start<int>(k) = failed;
-    if (args.logarithms.is_given()) determinant.store(args.signs, args.logarithms, k, failed, args.pivots.is_given() ? 1 : 2);
+    if (args.logarithms.is_given())
+      determinant.store(args.signs, args.logarithms, k, failed, args.pivots.is_given() ? 1 : 2);
   }
 };
 

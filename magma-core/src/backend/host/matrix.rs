@@ -139,10 +139,6 @@ impl<T: Scalar> Matrix<T> {
         if self.conjugate { stored.conj() } else { stored }
     }
 
-    pub fn copy_from(self, source: Self) {
-        self.fill(|row, column| source.get(row, column));
-    }
-
     pub fn set_identity(self) {
         self.fill(|row, column| if row == column { T::one() } else { T::zero() });
     }

@@ -18,7 +18,8 @@ pub(super) fn wrap(launch: Launch, op: &Op) -> Launch {
         return launch;
     };
     let Some(selection) = written.members else { return launch };
-    const ALL: usize = i32::MAX as usize;
+    // No matrix is longer.
+    const ALL: usize = 1 << 30;
     let (rows, columns) = match launch.kernel.template {
         Template::StripSolve { shape, .. } => (ALL, shape.width.into()),
         Template::VectorSolve { rhs, .. } => (ALL, rhs.into()),
