@@ -2,17 +2,16 @@
 
 use magma_core::{Precision, Transpose, c64};
 
-use super::{exponent, ratio, scaled, solve};
-use crate::dense::{Dense, largest, sum_of_moduli};
+use super::{exponent, length, ratio, scaled, solve};
+use crate::dense::{Dense, largest};
 
 /// The worst ratio over the columns of X and B, for M = op(A) of m × n and full rank. X has n rows and B has m.
 ///
-/// - If m > n, the residual must be orthogonal to M: ‖Mᴴ (b - M x)‖₁ / (m ‖M‖₁ (‖M‖₁ ‖x‖₁ + ‖b‖₁) ε), after LAPACK's
-///   `xQRT17`.
-/// - Otherwise x must pass [`solve`] and lie in the span of M's rows: ‖x - Mᴴ y‖₁ / (n ‖Mᴴ‖₁ ‖y‖₁ ε) for the best y,
-///   after `xQRT14`.
+/// - If m > n, the residual must be orthogonal to M: ‖Mᴴ (b - M x)‖ / (√m ‖M‖ (‖M‖ ‖x‖ + ‖b‖) ε).
+/// - Otherwise x must pass [`solve`] and lie in the span of M's rows: ‖x - Mᴴ y‖ / (√n ‖M‖ ‖y‖ ε) for the best y.
 ///
-/// Both are backward errors, so they hold whatever the condition of A.
+/// These are LAPACK's `xQRT17` and `xQRT14` as backward errors, which hold whatever the condition of A. The norms are
+/// Frobenius's: with LAPACK's 1-norms and its factor of m, x = 0 would pass at 1024 × 16 in single precision.
 pub fn least_squares(a: &Dense, transpose: Transpose, x: &Dense, b: &Dense, precision: Precision) -> f64 {
     if !(a.is_finite() && x.is_finite() && b.is_finite()) {
         return f64::INFINITY;
@@ -20,20 +19,21 @@ pub fn least_squares(a: &Dense, transpose: Transpose, x: &Dense, b: &Dense, prec
     let (a_shift, x_shift) = (-exponent(a.entries()), -exponent(x.entries()));
     let (a, x, b) = (scaled(&a.transposed(transpose), a_shift), scaled(x, x_shift), scaled(b, a_shift + x_shift));
     let (m, n, adjoint) = (a.rows(), a.columns(), a.transposed(Transpose::Conjugate));
-    let length = |a: &Dense, j| sum_of_moduli(a.column(j));
+    let (norm, slack) = (length(a.entries()), (m.max(n) as f64).sqrt());
     let worst = |error: Dense, size: &dyn Fn(usize) -> f64| {
-        largest((0..error.columns()).map(|j| ratio(length(&error, j), m.max(n) as f64 * size(j), precision)))
+        largest((0..error.columns()).map(|j| ratio(length(error.column(j)), slack * size(j), precision)))
     };
     if m > n {
-        let norm = a.norm_1();
-        return worst(adjoint.times(&b.minus(&a.times(&x))), &|j| norm * (norm * length(&x, j) + length(&b, j)));
+        return worst(adjoint.times(&b.minus(&a.times(&x))), &|j| {
+            norm * (norm * length(x.column(j)) + length(b.column(j)))
+        });
     }
     let solved = solve(&a, Transpose::No, &x, &b, precision);
     if m == n {
         return solved;
     }
-    let (Some(y), norm) = (lapack_least_squares(&adjoint, &x), adjoint.norm_1()) else { return f64::INFINITY };
-    solved.max(worst(x.minus(&adjoint.times(&y)), &|j| norm * length(&y, j)))
+    let Some(y) = lapack_least_squares(&adjoint, &x) else { return f64::INFINITY };
+    solved.max(worst(x.minus(&adjoint.times(&y)), &|j| norm * length(y.column(j))))
 }
 
 /// The X of LAPACK's `zgels`, unless it finds A to lack full rank.

@@ -39,6 +39,11 @@ pub fn ratio(error: f64, size: f64, precision: Precision) -> f64 {
     }
 }
 
+/// The 2-norm of a vector whose squares stay in range.
+pub fn length(entries: &[c64]) -> f64 {
+    entries.iter().map(c64::norm_sqr).sum::<f64>().sqrt()
+}
+
 /// The vectors on which an error E is measured.
 #[derive(Clone, Copy)]
 enum Probe {
@@ -65,7 +70,7 @@ impl Probe {
     fn norm(self, error: &Dense) -> f64 {
         match self {
             Self::All => error.norm_1(),
-            Self::Signs => error.entries().iter().map(c64::norm_sqr).sum::<f64>().sqrt(),
+            Self::Signs => length(error.entries()),
         }
     }
 }

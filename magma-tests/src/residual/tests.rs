@@ -101,6 +101,10 @@ fn only_the_least_residual_and_the_least_norm_pass() {
         let x = lapack_least_squares(&a, &b).unwrap();
         assert_sensitive(&x, (1, 1), |x| [least_squares(&a, Transpose::No, x, &b, Precision::Z)]);
     }
+    let zero = Dense::zeros(16, 1);
+    assert!(
+        least_squares(&complex(1024, 16), Transpose::No, &zero, &complex(1024, 1), Precision::C) > 100.0 * THRESHOLD
+    );
     // (2, 0) solves x + y = 2, but (1, 1) is shorter.
     let (a, b) = (Dense::from_slice(&[1.0, 1.0], 1, 2), Dense::from_slice(&[2.0], 1, 1));
     assert!(least_squares(&a, Transpose::No, &Dense::from_slice(&[2.0, 0.0], 2, 1), &b, Precision::D) > THRESHOLD);

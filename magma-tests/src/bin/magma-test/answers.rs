@@ -10,7 +10,7 @@ use magma_tests::{
     case::Case,
     dense::{Dense, narrow, widen},
     file::MatrixFile,
-    residual::lapack_least_squares,
+    residual::{self, lapack_least_squares},
 };
 
 const MOST_SHOWN: usize = 10;
@@ -88,7 +88,7 @@ fn least_squares<T: Scalar>(queue: &Queue, a: &Batch<T>, entries: &[T], decimals
     );
     let solutions = a.least_squares(queue, b.as_ref())?.matrices;
     let all = solutions.to_vec(queue)?;
-    let length = |vector: &Dense| vector.entries().iter().map(c64::norm_sqr).sum::<f64>().sqrt();
+    let length = |vector: &Dense| residual::length(vector.entries());
     let answer = |matrix| {
         let (a, x) =
             (Dense::from_layout(entries, a.layout(), matrix), Dense::from_layout(&all, solutions.layout(), matrix));
