@@ -15,8 +15,8 @@
 //! ```
 //!
 //! There are two layers. [`Batch`], [`Lu`], [`Cholesky`] and [`Qr`] own their memory. The functions with the names of
-//! LAPACK and the BLAS, such as [`getrf`] and [`gemm()`], work in place on views ([`BatchRef`], [`BatchMut`]). Calls are
-//! enqueued on a [`Queue`] and return at once; only those that take or return host data wait.
+//! LAPACK and the BLAS, such as [`getrf`] and [`gemm()`], work in place on views ([`BatchRef`], [`BatchMut`]). Calls
+//! are enqueued on a [`Queue`] and return at once; only those that take or return host data wait.
 
 // Lets `#[precisions]` name this crate in the same way from inside and outside.
 extern crate self as magma_core;

@@ -26,7 +26,7 @@ impl<T: Scalar> Batch<T> {
             b.rows,
             a.columns
         );
-        // SAFETY: the shapes agree, the queue owns both, and with β = 0 the product writes the result without reading it.
+        // SAFETY: the shapes agree, the queue owns both, and with β = 0 the result is only written.
         unsafe {
             Self::written(queue, Layout::dense(a.order, a.rows, b.columns, a.count), |program, c| {
                 Update::new(1.0, 0.0).write(program, a, b, c, Part::All);

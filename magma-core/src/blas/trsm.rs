@@ -8,6 +8,7 @@ use crate::{
     BatchMut, BatchRef, Diagonal, Queue, Result, Scalar, Side, Transpose, Uplo,
     backend::{Filling, Op, Part},
     c64,
+    matrix::View,
     program::Program,
     scalar::widen,
 };
@@ -45,9 +46,6 @@ pub fn trsm<T: Scalar>(
     let (a, b) = (a.square_on(queue, "a")?, b.as_ref().on(queue, "b")?);
     let a = a.broadcast(b.count);
     b.check_beside("b", side, "A", a)?;
-    let (triangle, x) = (side.as_left(transpose.of(a)), side.as_left(b));
-    let is_lower = (uplo == Uplo::Lower) ^ (transpose != Transpose::No) ^ (side == Side::Right);
-    let sweep = if is_lower { Sweeps::lower(diagonal) } else { Sweeps::upper(diagonal) };
     // SAFETY: the shapes agree, the queue owns both, and `b` alone is written and is borrowed mutably.
     unsafe {
         Program::run(queue, T::PRECISION, |program| {
@@ -57,7 +55,23 @@ pub fn trsm<T: Scalar>(
             if alpha != T::one() {
                 program.push(Op::Combine { alpha: c64::ZERO, from: b, beta: widen(alpha), to: b, part: Part::All });
             }
-            solve_triangle(program, triangle, x, sweep);
+            write_trsm(program, side, uplo, transpose, diagonal, a, b);
         })
     }
+}
+
+/// [`trsm`](crate::trsm()) for α = 1.
+pub(crate) fn write_trsm(
+    program: &mut Program,
+    side: Side,
+    uplo: Uplo,
+    transpose: Transpose,
+    diagonal: Diagonal,
+    a: View,
+    b: View,
+) {
+    let (triangle, x) = (side.as_left(transpose.of(a)), side.as_left(b));
+    let is_lower = (uplo == Uplo::Lower) ^ (transpose != Transpose::No) ^ (side == Side::Right);
+    let sweep = if is_lower { Sweeps::lower(diagonal) } else { Sweeps::upper(diagonal) };
+    solve_triangle(program, triangle, x, sweep);
 }

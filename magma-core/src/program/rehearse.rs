@@ -1,10 +1,8 @@
 //! The operations of a call that is not made.
 
-use magma_kernels::Sweeps;
-
 use super::Program;
 use crate::{
-    Diagonal, Layout, Result, Transpose, Uplo,
+    Diagonal, Layout, Result, Side, Transpose, Uplo,
     backend::{Filling, Op, Part},
     blas::{self, Update},
     c64, cholesky,
@@ -59,7 +57,7 @@ impl<'a> Program<'a> {
             Gels => qr::write_gels(program, Transpose::No, a, tau, matrices(m.max(n), rhs)?, info),
             Gemm => update.write(program, b, matrices(rhs, n)?, a, part),
             Gemv => update.write(program, a, matrices(n, 1)?, matrices(m, 1)?, part),
-            Trsm => blas::solve_triangle(program, a, b, Sweeps::lower(Diagonal::Stored)),
+            Trsm => blas::write_trsm(program, Side::Left, Uplo::Lower, Transpose::No, Diagonal::Stored, a, b),
             Herk => blas::write_triangle(program, update, b, b.adjoint(), a, Part::HermitianLower),
             Laswp => program.push(Op::SwapRows { a, pivots, first: 0, reverse: false }),
             Lacpy => program.push(Op::copy(a, a)),
