@@ -28,6 +28,7 @@ mod device;
 mod error;
 mod lu;
 mod matrix;
+pub mod mixed;
 pub mod plan;
 mod program;
 mod qr;

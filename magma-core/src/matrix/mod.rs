@@ -17,5 +17,5 @@ pub(crate) use info::Failure;
 pub use info::Info;
 pub use layout::Layout;
 pub use typed::{BatchMut, BatchRef};
-pub(crate) use view::View;
+pub(crate) use view::{Members, View};
 pub(crate) use workspace::{parts, spare_count};

@@ -40,7 +40,7 @@ impl Blas {
                 let (a, b) = (Cpp(a), Cpp(b));
                 instance!(Product, "WarpProduct", "blas/warp_product.cuh", tile.registers, Cpp(tile), n, a, b, whole)
             }
-            Self::Dots { a, packed } => instance!(Dots, "Dots", "blas/dots.cuh", 96, Cpp(a), packed),
+            Self::Dots { a, packed } => instance!(Dots, "Dots", "blas/dots.cuh", 128, Cpp(a), packed),
             Self::Elementwise { walk, packed, constant } => {
                 let walk = format!("Walk::{walk:?}");
                 instance!(Elementwise, "Elementwise", "blas/elementwise.cuh", 80, walk, packed, constant)

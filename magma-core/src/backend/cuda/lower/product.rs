@@ -49,8 +49,13 @@ impl Product {
 
 pub(super) fn lower(gpu: &Gpu, precision: Precision, element: Element, product: Product, plan: Plan) -> Step {
     let Product { c, update, .. } = product.with_c(Order::ColumnMajor);
+    let by_tiles = |shape| by_tiles(element, product.with_c(Order::RowMajor), shape);
+    let any_shape = || plan::blas::product_shape(element, c.rows, c.columns, gpu);
+    if c.members.is_some() {
+        return Step::Kernel(by_tiles(if let Plan::Product(shape) = plan { shape } else { any_shape() }));
+    }
     let is_whole = update.part == Part::All;
-    if product.depth() == 0 && c.members.is_none() {
+    if product.depth() == 0 {
         return Step::Kernel(elementwise::combine(element, c, c, Update { alpha: c64::ZERO, ..update }));
     }
     if let Plan::Cublas { streamed } = plan
@@ -59,14 +64,11 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, element: Element, product: 
         return Step::Gemm(gemm);
     }
     Step::Kernel(match plan {
-        Plan::Product(shape) => by_tiles(element, product.with_c(Order::RowMajor), shape),
+        Plan::Product(shape) => by_tiles(shape),
         Plan::Warp(warp) => by_warps(element, product.with_c(Order::ColumnMajor), warp),
         _ if is_whole && product.c.columns == 1 => by_dots(element, product),
         _ if is_whole && product.c.rows == 1 => by_dots(element, product.transpose()),
-        _ => {
-            let shape = plan::blas::product_shape(element, c.rows, c.columns, gpu);
-            by_tiles(element, product.with_c(Order::RowMajor), shape)
-        }
+        _ => by_tiles(any_shape()),
     })
 }
 
