@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use magma_core::{Layout, Scalar, Transpose, c64};
+use magma_core::{Layout, Scalar, Transpose, Uplo, c64};
 use num_traits::ToPrimitive;
 use rayon::prelude::*;
 
@@ -27,8 +27,13 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().fold(0.0, |most, value| if value > most || value.is_nan() { value } else { most })
 }
 
+/// Whether an entry is in a triangle, which has the diagonal. `None` is the whole matrix.
+pub fn is_within(part: Option<Uplo>, row: usize, column: usize) -> bool {
+    part.is_none_or(|uplo| if uplo == Uplo::Lower { row >= column } else { row <= column })
+}
+
 /// A column-major matrix without padding, indexed by `(row, column)`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dense {
     rows: usize,
     columns: usize,
@@ -108,6 +113,16 @@ impl Dense {
     /// The matrix of `change` applied to each entry.
     pub fn map(&self, change: impl FnMut(c64) -> c64) -> Self {
         Self { entries: self.entries.iter().copied().map(change).collect(), ..*self }
+    }
+
+    /// The matrix of `change(row, column, entry)`.
+    pub fn map_indexed(&self, mut change: impl FnMut(usize, usize, c64) -> c64) -> Self {
+        Self::from_fn(self.rows, self.columns, |row, column| change(row, column, self[(row, column)]))
+    }
+
+    /// Its first `rows` and `columns`.
+    pub fn corner(&self, rows: usize, columns: usize) -> Self {
+        Self::from_fn(rows, columns, |row, column| self[(row, column)])
     }
 
     /// Exchanges two rows.

@@ -2,7 +2,13 @@
 //! `docs/testing.md` is its manual.
 
 mod behaviour;
+mod blas;
+mod boundaries;
+mod cases;
+mod cholesky;
 mod harness;
 mod lu;
 mod plans;
+mod properties;
+mod qr;
 mod templates;

@@ -6,10 +6,7 @@ use magma_core::{
 };
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{
-    harness::setting::h100,
-    lu::{blocked, samples::samples},
-};
+use crate::harness::{family::samples, plans::blocked, setting::h100, trial};
 
 /// One GPU of each architecture that the kernels are compiled for.
 pub fn gpus() -> Vec<Gpu> {
@@ -28,12 +25,8 @@ pub fn gpus() -> Vec<Gpu> {
 fn problem() -> impl Strategy<Value = Problem> {
     let side = || prop_oneof![0..70_usize, 0..600_usize, 0..5000_usize];
     let (rhs, batch) = (prop_oneof![0..12_usize, 0..3000_usize], prop_oneof![0..300_usize, 0..2_000_000_usize]);
-    (select(Routine::ALL.to_vec()), select(Precision::ALL.to_vec()), side(), side(), rhs, batch).prop_map(
-        |(routine, precision, m, n, rhs, batch)| {
-            let (n, rhs) = (if routine == Routine::Getrf { n } else { m }, if routine.has_rhs() { rhs } else { 0 });
-            Problem { routine, precision, m, n, rhs, batch }
-        },
-    )
+    (select(Routine::ALL.to_vec()), select(Precision::ALL.to_vec()), side(), side(), rhs, batch)
+        .prop_map(|(routine, precision, m, n, rhs, batch)| trial::problem(routine, precision, [m, n, rhs], batch))
 }
 
 proptest! {
@@ -53,7 +46,7 @@ proptest! {
                 prop_assert!(plan.fits(&problem, gpu), "{}", plan);
                 // Listing the kernels plans every step.
                 if let Some(gpu) = gpu.filter(|_| problem.m.min(problem.n).min(problem.batch) > 0) {
-                    let is_idle = problem.routine == Routine::Getrs && problem.rhs == 0;
+                    let is_idle = matches!(problem.routine, Routine::Getrs | Routine::Potrs | Routine::Unmqr | Routine::Trsm) && problem.rhs == 0;
                     prop_assert_eq!(problem.kernels(gpu, plan)?.is_empty(), is_idle, "{}", plan);
                 }
             }

@@ -4,19 +4,20 @@ use std::{collections::HashSet, env, iter};
 
 use anyhow::{Context, Result};
 use magma_core::{
-    Batch, Order, Precision, Scalar,
-    plan::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape},
+    Order, Precision, Scalar,
+    plan::{Plan, Problem, ProductShape, Routine, TileShape, VectorShape, WarpShape},
 };
-use magma_kernels::{Compiler, Element, Elementwise, Kernel, Sweeps, Template};
+use magma_kernels::{Blas, Compiler, Element, Kernel, Sweeps, Template, Walk};
 use magma_macros::precisions;
 use rayon::prelude::*;
 
 use crate::{
     harness::{
+        call,
+        family::samples,
         setting::{Depth, Need, depth, lacks, queue, skip},
         simulator::simulator,
     },
-    lu::{call, samples::samples},
     plans::gpus,
 };
 
@@ -27,6 +28,7 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
     let tile = WarpShape { lanes: 4, warps: 2, registers: 128, staged: false }.tile(element, 6, 6, a);
     let shape = TileShape { width: 8, rows: 1, tensor, registers: 128 };
     let chunks = VectorShape { chunk: 4, registers: 64 };
+    let tiles = ProductShape { height: 16, width: 8, down: 2, across: 1, tensor, registers: 128 };
     let next = |template: &Template| {
         Some(match template {
             Template::WarpLu { .. } => Template::WarpInverse { tile, a, x: a },
@@ -45,22 +47,25 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
                 packed: true,
             },
             Template::ColumnSolve { .. } => Template::VectorSolve { shape: chunks, rhs: 2, sweeps, conjugate, a, x },
-            Template::VectorSolve { .. } => Template::SwapRows { a },
-            Template::SwapRows { .. } => Template::Product { shape, conjugate, a, b: x, c: a },
-            Template::Product { .. } => Template::MatrixAddresses,
-            Template::MatrixAddresses => Template::Elementwise(Elementwise::Copy),
-            Template::Elementwise(Elementwise::Copy) => Template::Elementwise(Elementwise::Zero),
-            Template::Elementwise(Elementwise::Zero) => Template::Elementwise(Elementwise::Identity),
-            Template::Elementwise(Elementwise::Identity) => Template::Elementwise(Elementwise::NanWhereFailed),
-            Template::Elementwise(Elementwise::NanWhereFailed) => Template::ScanDiagonal { lanes: 8 },
-            Template::ScanDiagonal { .. } => return None,
+            Template::VectorSolve { .. } => Template::ScanDiagonal { lanes: 8 },
+            Template::ScanDiagonal { .. } => Template::Blas(Blas::SwapRows { a }),
+            Template::Blas(blas) => Template::Blas(match blas {
+                Blas::SwapRows { .. } => Blas::Product { shape: tiles, a, b: x, packed: true },
+                Blas::Product { .. } => Blas::WarpProduct { tile, n: 5, a, b: x, whole: false },
+                Blas::WarpProduct { .. } => Blas::Dots { a, packed: true },
+                Blas::Dots { .. } => Blas::Elementwise { walk: Walk::Columns, packed: true, constant: false },
+                Blas::Elementwise { .. } => Blas::Transpose,
+                Blas::Transpose => Blas::FillFailed,
+                Blas::FillFailed => Blas::MatrixAddresses,
+                Blas::MatrixAddresses => return None,
+            }),
         })
     };
     let templates = iter::successors(Some(Template::WarpLu { tile, rhs: 1, a, x }), next);
     // Addresses are the same in every precision, so that kernel has one.
     let single = Element { double: false, complex: false, ..element };
-    let element = |template| if template == Template::MatrixAddresses { single } else { element };
-    templates.map(|template| Kernel { template, element: element(template) }).collect()
+    let element = |template| if template == Template::Blas(Blas::MatrixAddresses) { single } else { element };
+    templates.map(|template| Kernel::new(template, element(template))).collect()
 }
 
 /// Small enough for compute-sanitizer.
@@ -73,17 +78,9 @@ fn every_template<T: Scalar>() -> Result<()> {
     for trial in samples(T::PRECISION) {
         let queue = trial.planned(&queue())?;
         call::and_check::<T>(&queue, &trial).with_context(|| trial.name())?;
-        // Only the owning layer factors out of place, which copies under a blocked plan.
-        if matches!(trial.plan, Some(Plan::Blocked { .. })) {
-            let lu = Batch::<T>::zeros(&queue, 35, 35, 2)?.lu(&queue)?;
-            assert_eq!(lu.info().to_vec(&queue)?, [1, 1]);
-        }
     }
     if let Some(launches) = simulator().map(|simulator| simulator.launches()) {
-        // cuBLAS does every real product.
-        let is_reached =
-            |kernel: &Kernel| kernel.element.complex || !matches!(kernel.template, Template::Product { .. });
-        for name in one_of_each(T::PRECISION, false).into_iter().filter(is_reached).map(|kernel| kernel.source().name) {
+        for name in one_of_each(T::PRECISION, false).into_iter().map(|kernel| kernel.source().name) {
             assert!(launches.iter().any(|launched| launched.contains(name)), "no sample runs {name}");
         }
     }

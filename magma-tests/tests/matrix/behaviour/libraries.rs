@@ -15,16 +15,12 @@ use magma_core::{
 };
 
 use super::assert_error;
-use crate::{
-    harness::{
-        child::{self, is_child},
-        setting::{Need, lacks, queue, skip},
-        trial::Trial,
-    },
-    lu::{
-        call::{self, Call},
-        samples::samples,
-    },
+use crate::harness::{
+    call::{self, Call},
+    child::{self, is_child},
+    family::samples,
+    setting::{Need, lacks, queue, skip},
+    trial::Trial,
 };
 
 /// Runs the calling test in a process that finds only these of the simulator's libraries.

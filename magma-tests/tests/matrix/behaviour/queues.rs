@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use magma_core::{Batch, Device, Precision};
 
 use super::assert_error;
-use crate::{
-    harness::setting::{Need, lacks, queue},
-    lu::{call, samples::samples},
+use crate::harness::{
+    call,
+    family::samples,
+    setting::{Need, lacks, queue},
 };
 
 /// Only the hand-over orders the solve after the factorization. The simulator picks another order each time.

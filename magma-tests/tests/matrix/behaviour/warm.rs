@@ -13,17 +13,13 @@ use magma_core::{
 };
 use magma_macros::precisions;
 
-use crate::{
-    harness::{
-        child::alone,
-        setting::{Need, lacks, queue},
-        simulator::simulator,
-        trial::{Trial, run_all},
-    },
-    lu::{
-        call::{self, Call},
-        samples::samples,
-    },
+use crate::harness::{
+    call::{self, Call},
+    child::alone,
+    family::samples,
+    setting::{Need, lacks, queue},
+    simulator::simulator,
+    trial::{Trial, run_all},
 };
 
 /// The driver fails a capture in which the thread waits for the stream. It also fails one in which any thread waits

@@ -1,9 +1,11 @@
 //! Matrices on the device in every layout, with NaN around them that must come back bit for bit.
 
+use std::mem;
+
 use anyhow::{Result, ensure};
 use bytemuck::{cast_slice, cast_slice_mut};
-use magma_core::{Batch, BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, cudarc::driver::result};
-use magma_tests::dense::Dense;
+use magma_core::{Batch, BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, Uplo, cudarc::driver::result};
+use magma_tests::dense::{Dense, is_within, narrow, widen};
 
 /// The ways to lay out a batch. They share their kernels, so each costs no compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,7 @@ pub struct Stored<T> {
     layout: Layout,
     /// Bytes from the start of the buffer to the memory that the layout describes.
     shift: usize,
+    part: Option<Uplo>,
     initial: Vec<T>,
     buffer: Buffer<T>,
     pointers: Option<Buffer<u64>>,
@@ -67,7 +70,18 @@ impl<T: Scalar> Stored<T> {
     pub fn new<'a>(
         queue: &Queue,
         storage: Storage,
+        shape: [usize; 3],
+        matrices: impl IntoIterator<Item = &'a Dense>,
+    ) -> Result<Self> {
+        Self::part_of(queue, storage, shape, None, matrices)
+    }
+
+    /// With a `part`, the other triangle counts as padding.
+    pub fn part_of<'a>(
+        queue: &Queue,
+        storage: Storage,
         [rows, columns, count]: [usize; 3],
+        part: Option<Uplo>,
         matrices: impl IntoIterator<Item = &'a Dense>,
     ) -> Result<Self> {
         let (layout, indirect) = (storage.layout(rows, columns, count), storage.placement == Placement::Pointers);
@@ -76,12 +90,15 @@ impl<T: Scalar> Stored<T> {
         let mut initial = distinct_nans(layout.required_len() + tail);
         let entries = shifted(&mut initial, shift, layout);
         for (index, matrix) in matrices.into_iter().enumerate() {
-            matrix.write_to(entries, layout, slot(indirect, layout, index));
+            assert_eq!((matrix.rows(), matrix.columns()), (rows, columns));
+            for (i, j) in places(layout, part) {
+                entries[layout.index(slot(indirect, layout, index), i, j)] = narrow(matrix[(i, j)]);
+            }
         }
         let buffer = Buffer::from_slice(queue, &initial)?;
         let address = |index| buffer.address() + (slot(true, layout, index) * layout.stride * size_of::<T>()) as u64;
         let pointers = indirect.then(|| Buffer::from_slice(queue, &Vec::from_iter((0..count).map(address))));
-        Ok(Self { queue: queue.clone(), layout, shift, initial, pointers: pointers.transpose()?, buffer })
+        Ok(Self { queue: queue.clone(), layout, shift, part, initial, pointers: pointers.transpose()?, buffer })
     }
 
     pub fn view(&self) -> BatchRef<'_, T> {
@@ -121,17 +138,19 @@ impl<T: Scalar> Stored<T> {
         Ok(Batch::from_buffer(self.buffer, self.layout)?)
     }
 
-    /// The matrices, once everything around them is known to be as it was.
+    /// The matrices, once everything around them is known to be as it was. Beyond the part they are zero.
     pub fn read(&self) -> Result<Vec<Dense>> {
         let (layout, mut now, mut initial) = (self.layout, self.buffer.to_vec(&self.queue)?, self.initial.clone());
         let (entries, initial) = (shifted(&mut now, self.shift, layout), shifted(&mut initial, self.shift, layout));
-        let slots = (0..layout.count).map(|index| slot(self.pointers.is_some(), layout, index));
-        let matrices = slots.map(|slot| Dense::from_layout(entries, layout, slot)).collect();
-        for (matrix, column) in (0..layout.count).flat_map(|matrix| (0..layout.columns).map(move |j| (matrix, j))) {
-            let places = (0..layout.rows).map(|row| layout.index(matrix, row, column));
-            places.for_each(|place| entries[place] = initial[place]);
+        let mut matrices = vec![Dense::zeros(layout.rows, layout.columns); layout.count];
+        for (index, matrix) in matrices.iter_mut().enumerate() {
+            for (i, j) in places(layout, self.part) {
+                let place = layout.index(slot(self.pointers.is_some(), layout, index), i, j);
+                matrix[(i, j)] = widen(mem::replace(&mut entries[place], initial[place]));
+            }
         }
-        self.compare(&now, "padding").map(|()| matrices)
+        self.compare(&now, if self.part.is_some() { "padding or the other triangle" } else { "padding" })?;
+        Ok(matrices)
     }
 
     /// For an argument that is only read.
@@ -148,6 +167,11 @@ impl<T: Scalar> Stored<T> {
     }
 }
 
+fn places(layout: Layout, part: Option<Uplo>) -> impl Iterator<Item = (usize, usize)> {
+    let all = (0..layout.columns).flat_map(move |j| (0..layout.rows).map(move |i| (i, j)));
+    all.filter(move |&(i, j)| is_within(part, i, j))
+}
+
 /// Where matrix `index` lies among the others.
 fn slot(indirect: bool, layout: Layout, index: usize) -> usize {
     if indirect { layout.count - 1 - index } else { index }
@@ -157,13 +181,23 @@ fn shifted<T: Scalar>(memory: &mut [T], shift: usize, layout: Layout) -> &mut [T
     cast_slice_mut(&mut cast_slice_mut::<T, u8>(memory)[shift..][..layout.required_len() * size_of::<T>()])
 }
 
-/// Neighbours differ in their payloads, so padding that is moved counts as changed.
+/// Neighbours differ in their payloads, so padding that is moved counts as changed. They are signalling, so
+/// padding that goes through arithmetic does too.
 pub fn distinct_nans<T: Scalar>(len: usize) -> Vec<T> {
     let mut nans = vec![T::zero(); len];
+    let high_bits = if T::PRECISION.is_double() { 0x7ff4_0000 } else { 0x7fa0_0000 };
     for (index, word) in cast_slice_mut::<T, u32>(&mut nans).iter_mut().enumerate() {
-        *word = 0x7ff8_0000 | index as u32 & 0xffff;
+        *word = high_bits | index as u32 & 0xffff;
     }
     nans
+}
+
+pub fn read_batch<T: Scalar>(queue: &Queue, batch: &Batch<T>) -> Result<Vec<Dense>> {
+    Ok(unpack(&batch.to_vec(queue)?, batch.layout()))
+}
+
+pub fn unpack<T: Scalar>(entries: &[T], layout: Layout) -> Vec<Dense> {
+    (0..layout.count).map(|index| Dense::from_layout(entries, layout, index)).collect()
 }
 
 /// An `info` of -1 throughout, so that a call that leaves it alone does not pass for a success.

@@ -3,55 +3,18 @@
 //! Compiling is the cost. A row fixes all that selects a kernel, and crosses it with what a kernel takes at run time.
 
 use magma_core::{
-    Order, Precision, Transpose,
-    plan::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape},
+    Diagonal, Order, Precision, Scalar, Side, Transpose, Uplo, c64,
+    plan::{Plan, Problem, Routine},
 };
 
 use super::{
-    setting::{Depth, depth, device, h100},
+    call, family,
+    flags::Flags,
+    plans::capped,
+    setting::{Depth, depth, device},
     storage::{Placement, Storage},
-    trial::Trial,
+    trial::{Trial, run_all},
 };
-
-// A cap on registers depends on the precision, so the rows leave it at 0.
-
-pub fn warp(lanes: u8) -> Plan {
-    Plan::Warp(WarpShape { lanes, warps: 3, registers: 0, staged: false })
-}
-
-pub fn staged_warp(lanes: u8) -> Plan {
-    Plan::Warp(WarpShape { lanes, warps: 2, registers: 0, staged: true })
-}
-
-pub fn tiled(width: u8, rows: u8) -> Plan {
-    Plan::Tiled(TileShape { width, rows, tensor: false, registers: 0 })
-}
-
-pub fn tensor(width: u8, rows: u8) -> Plan {
-    Plan::Tiled(TileShape { width, rows, tensor: true, registers: 0 })
-}
-
-pub fn columns(width: u8, rows: u8, tensor: bool, warps: u8) -> Plan {
-    Plan::Columns { tile: TileShape { width, rows, tensor, registers: 0 }, warps }
-}
-
-pub fn vector(chunk: u8) -> Plan {
-    Plan::Vector(VectorShape { chunk, registers: 0 })
-}
-
-/// `plan` with a cap on registers under which it fits all of `problems`.
-fn capped(plan: Plan, problems: &[Problem]) -> Plan {
-    let plans = [128, 168, 255, 96, 64].map(|registers| match plan {
-        Plan::Warp(shape) => Plan::Warp(WarpShape { registers, ..shape }),
-        Plan::Tiled(shape) => Plan::Tiled(TileShape { registers, ..shape }),
-        Plan::Columns { tile, warps } => Plan::Columns { tile: TileShape { registers, ..tile }, warps },
-        Plan::Vector(shape) => Plan::Vector(VectorShape { registers, ..shape }),
-        _ => plan,
-    });
-    let gpu = h100();
-    let fitting = plans.into_iter().find(|plan| problems.iter().all(|problem| plan.fits(problem, Some(&gpu))));
-    fitting.unwrap_or_else(|| panic!("{plan} cannot run all of {problems:?}"))
-}
 
 /// As many matrices as a moment's work allows, up to a prime above 32, which leaves the last warp partly empty.
 pub fn affordable_batch(m: usize, n: usize) -> usize {
@@ -65,9 +28,11 @@ pub struct Sweep {
     steps: Vec<(Routine, Plan)>,
     shapes: Vec<(usize, usize)>,
     rhs: Vec<usize>,
+    scalars: Vec<(c64, c64)>,
     a: Storage,
+    right: Storage,
     x: Storage,
-    transpose: Transpose,
+    flags: Flags,
     depth: Depth,
     precisions: &'static str,
 }
@@ -77,13 +42,14 @@ impl Sweep {
     pub fn new(plan: Plan, sizes: &[usize]) -> Self {
         Self {
             plan,
-            // One kernel for every size, where the library would compile one for each small size.
-            steps: [Routine::Getrf, Routine::Getrs, Routine::Getri].map(|routine| (routine, tiled(16, 1))).into(),
+            steps: Vec::new(),
             shapes: sizes.iter().map(|&n| (n, n)).collect(),
             rhs: vec![1],
+            scalars: vec![(Flags::PLAIN.alpha, Flags::PLAIN.beta)],
             a: Storage::TIGHT,
+            right: Storage::TIGHT,
             x: Storage::TIGHT,
-            transpose: Transpose::No,
+            flags: Flags::PLAIN,
             depth: Depth::Quick,
             precisions: "sdcz",
         }
@@ -100,6 +66,11 @@ impl Sweep {
         Self { rhs: rhs.into(), ..self }
     }
 
+    /// The values of α and β, which the trials take in turn.
+    pub fn scalars(self, scalars: &[(c64, c64)]) -> Self {
+        Self { scalars: scalars.into(), ..self }
+    }
+
     pub fn step(mut self, routine: Routine, plan: Plan) -> Self {
         self.steps.push((routine, plan));
         self
@@ -114,20 +85,42 @@ impl Sweep {
     }
 
     pub fn row_major(self) -> Self {
-        self.row_major_a().row_major_x()
+        Self { right: Storage { order: Order::RowMajor, ..self.right }, ..self }.row_major_a().row_major_x()
     }
 
     pub fn misaligned(self) -> Self {
-        let [a, x] = [self.a, self.x].map(|storage| Storage { misaligned: true, ..storage });
-        Self { a, x, ..self }.only("cz")
+        let [a, right, x] = [self.a, self.right, self.x].map(|storage| Storage { misaligned: true, ..storage });
+        Self { a, right, x, ..self }.only("cz")
+    }
+
+    pub fn flags(mut self, change: impl FnOnce(&mut Flags)) -> Self {
+        change(&mut self.flags);
+        self
     }
 
     pub fn transposed(self) -> Self {
-        Self { transpose: Transpose::Yes, ..self }
+        self.flags(|flags| flags.transpose = Transpose::Yes)
     }
 
     pub fn conjugated(self) -> Self {
-        Self { transpose: Transpose::Conjugate, ..self }
+        self.flags(|flags| flags.transpose = Transpose::Conjugate)
+    }
+
+    pub fn upper(self) -> Self {
+        self.flags(|flags| flags.uplo = Uplo::Upper)
+    }
+
+    pub fn on_the_right(self) -> Self {
+        self.flags(|flags| flags.side = Side::Right)
+    }
+
+    pub fn unit(self) -> Self {
+        self.flags(|flags| flags.diagonal = Diagonal::Unit)
+    }
+
+    /// The row once for each of `values`, at the full depth.
+    pub fn each<V: Copy>(&self, values: impl IntoIterator<Item = V>, set: impl Fn(&mut Flags, V)) -> Vec<Self> {
+        values.into_iter().map(|value| self.clone().flags(|flags| set(flags, value)).full()).collect()
     }
 
     /// For a plan that does not fit the other precisions.
@@ -147,21 +140,22 @@ impl Sweep {
         has(self.precisions) && (is_quick || depth() == Depth::Full || device().gpu().is_none())
     }
 
-    pub fn trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
+    fn trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
         let mut trials = Vec::new();
         for &(m, n) in &self.shapes {
             let affordable = if m * n <= 40 * 40 { Placement::ALL.len() } else { 2 };
             for _ in 0..affordable.max(Placement::ALL.len().div_ceil(self.shapes.len())) {
                 let turn = trials.len();
                 let rhs = if routine.has_rhs() { self.rhs[turn % self.rhs.len()] } else { 0 };
-                // The first turns give A and X the same placement, and later ones mix them.
-                let [a, x] = [(self.a, turn), (self.x, turn + turn / 5)]
+                // The first turns give the operands the same placement, and later ones mix them.
+                let [a, right, x] = [(self.a, turn), (self.right, turn + turn / 10), (self.x, turn + turn / 5)]
                     .map(|(storage, turn)| Storage { placement: Placement::ALL[turn % 5], ..storage });
+                let (alpha, beta) = self.scalars[turn % self.scalars.len()];
                 let problem = Problem { routine, precision, m, n, rhs, batch: affordable_batch(m, n) };
-                trials.push(Trial { a, x, transpose: self.transpose, ..Trial::new(problem) });
+                trials.push(Trial { a, right, x, flags: Flags { alpha, beta, ..self.flags }, ..Trial::new(problem) });
             }
         }
-        if routine == Routine::Getrs {
+        if call::broadcasts(routine) {
             let broadcast = |turn: usize| Trial { broadcast: true, ..trials[turn].clone() };
             trials.extend([broadcast(3), broadcast(trials.len() - 1)]);
         }
@@ -171,16 +165,17 @@ impl Sweep {
         trials.into_iter().map(|trial| Trial { plan, steps: steps.clone(), ..trial }).collect()
     }
 
-    /// One trial with the row's plans and orders, whatever its shapes.
+    /// One trial with the row's plans, orders and flags, whatever its shapes.
     pub fn trial(&self, problem: Problem) -> Trial {
-        let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, problem.precision, 8, 1)]));
-        let (plan, steps) = (Some(capped(self.plan, &[problem])), self.steps.iter().map(step).collect());
-        Trial { plan, steps, a: self.a, x: self.x, transpose: self.transpose, ..Trial::new(problem) }
+        let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, problem.precision, 1, 1)]));
+        let steps = family::of(problem.routine).steps().iter().chain(&self.steps).map(step).collect();
+        let Self { a, right, x, flags, .. } = *self;
+        Trial { plan: Some(capped(self.plan, &[problem])), steps, a, right, x, flags, ..Trial::new(problem) }
     }
 }
 
-/// The trials of a table that this device and depth run.
-pub fn trials(routine: Routine, precision: Precision, table: &[Sweep]) -> Vec<Trial> {
-    let chosen = table.iter().enumerate().filter(|(row, sweep)| sweep.runs(*row, precision));
-    chosen.flat_map(|(_, sweep)| sweep.trials(routine, precision)).collect()
+/// Runs the rows of a table that are for this device and depth.
+pub fn run<T: Scalar>(routine: Routine, table: &[Sweep]) {
+    let chosen = table.iter().enumerate().filter(|(row, sweep)| sweep.runs(*row, T::PRECISION));
+    run_all(&Vec::from_iter(chosen.flat_map(|(_, sweep)| sweep.trials(routine, T::PRECISION))), call::and_check::<T>);
 }

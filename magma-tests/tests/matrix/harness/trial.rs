@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use magma_core::{
-    Queue, Transpose,
+    Precision, Queue, Side, Transpose, Uplo,
     plan::{Origin, Plan, Problem, Routine, Table},
 };
 use magma_tests::{
@@ -17,8 +17,10 @@ use magma_tests::{
 use rayon::prelude::*;
 
 use super::{
+    family::{self, Family},
+    flags::Flags,
     setting::{self, announce, h100},
-    storage::Storage,
+    storage::{Placement, Storage},
 };
 
 #[derive(Clone, Debug)]
@@ -29,48 +31,112 @@ pub struct Trial {
     /// Plans for the routines that it is composed of.
     pub steps: Vec<(Routine, Plan)>,
     pub a: Storage,
-    /// Of the right-hand sides or the inverse.
+    /// Of the second factor of a product.
+    pub right: Storage,
+    /// Of the right-hand sides, the inverse, or what a routine of the BLAS writes.
     pub x: Storage,
-    pub transpose: Transpose,
-    /// One factorization serves the whole batch.
+    pub flags: Flags,
+    /// One A serves the whole batch.
     pub broadcast: bool,
 }
 
+/// The inputs of one matrix of a batch.
 #[derive(Clone)]
 pub struct Specimen {
     pub kind: Kind,
     pub a: Dense,
-    /// Right-hand sides for the trial's `transpose`.
+    pub right: Dense,
+    /// What X starts as.
     pub b: Dense,
+}
+
+/// The problem nearest to these sizes that `routine` takes.
+pub fn problem(routine: Routine, precision: Precision, [m, n, rhs]: [usize; 3], batch: usize) -> Problem {
+    use Routine::*;
+    let n = match routine {
+        Getrs | Getri | Gesv | Inverse | Potrf | Potrs | Posv | Potri | Trsm | Herk => m,
+        Ungqr | Unmqr => n.min(m),
+        Getrf | Geqrf | Gels | Gemm | Gemv | Laswp | Lacpy | Laset | Geadd => n,
+    };
+    Problem { routine, precision, m, n, rhs: if routine.has_rhs() { rhs } else { 0 }, batch }
+}
+
+impl Specimen {
+    pub fn new(kind: Kind, a: Dense, b: Dense) -> Self {
+        Self { kind, a, right: Dense::default(), b }
+    }
 }
 
 impl Trial {
     /// `problem` as the library would plan it, on tight column-major matrices.
     pub fn new(problem: Problem) -> Self {
-        let (a, x, transpose) = (Storage::TIGHT, Storage::TIGHT, Transpose::No);
-        Self { problem, plan: None, steps: Vec::new(), a, x, transpose, broadcast: false }
+        let [a, right, x] = [Storage::TIGHT; 3];
+        Self { problem, plan: None, steps: Vec::new(), a, right, x, flags: Flags::PLAIN, broadcast: false }
+    }
+
+    /// With every operand in `placement`.
+    pub fn placed(self, placement: Placement) -> Self {
+        let [a, right, x] = [self.a, self.right, self.x].map(|storage| Storage { placement, ..storage });
+        Self { a, right, x, ..self }
+    }
+
+    pub fn family(&self) -> &'static dyn Family {
+        family::of(self.problem.routine)
+    }
+
+    /// The rows and columns of A, of a product's second factor and of X, as they are stored.
+    pub fn shapes(&self) -> [(usize, usize); 3] {
+        use Routine::*;
+        let (Problem { routine, m, n, rhs, .. }, flags, none) = (self.problem, self.flags, (0, 0));
+        let turned = |is_turned, (rows, columns)| if is_turned { (columns, rows) } else { (rows, columns) };
+        let operand = |shape| turned(flags.transpose != Transpose::No, shape);
+        match routine {
+            Getrf | Potrf | Potri | Geqrf | Ungqr => [(m, n), none, none],
+            Getri | Inverse => [(m, n), none, (m, n)],
+            Getrs | Gesv | Potrs | Posv => [(m, n), none, (m, rhs)],
+            Gels => [(m, n), none, (m.max(n), rhs)],
+            Unmqr | Trsm => [(m, n), none, turned(flags.side == Side::Right, (m, rhs))],
+            Gemm => [operand((m, rhs)), turned(flags.transpose_right != Transpose::No, (rhs, n)), (m, n)],
+            Gemv => [operand((m, n)), (n, 1), (m, 1)],
+            Herk => [operand((m, rhs)), none, (m, n)],
+            Lacpy => [(m, n), none, (m, n)],
+            Geadd => [operand((m, n)), none, (m, n)],
+            Laswp | Laset => [none, none, (m, n)],
+        }
+    }
+
+    /// The triangles of A and X that the call keeps to.
+    pub fn parts(&self) -> [Option<Uplo>; 2] {
+        use Routine::*;
+        let uplo = Some(self.flags.uplo);
+        match self.problem.routine {
+            Potrf | Potrs | Posv | Potri | Trsm => [uplo, None],
+            Herk => [None, uplo],
+            Lacpy | Laset if self.flags.triangle => [uplo; 2],
+            _ => [None; 2],
+        }
     }
 
     /// A batch that mixes the kinds of matrix, so every call also shows that a bad matrix leaves its neighbours alone.
     pub fn specimens(&self) -> Vec<Specimen> {
-        let Problem { routine, precision, m, n, rhs, batch } = self.problem;
         let mut hasher = DefaultHasher::new();
         (self.problem, self.a.placement as u8, self.a.slack).hash(&mut hasher);
-        let (seed, mut generator) = (hasher.finish() as usize, Generator::new(precision, hasher.finish()));
-        // Rounding errors would overflow in the solution of a large one.
-        let kinds = Vec::from_iter(
-            Kind::ALL.into_iter().filter(|&kind| routine == Routine::Getrf || n <= 64 || kind != Kind::NearTies),
-        );
-        let kind = |index| if index == 0 { Kind::Random } else { kinds[(seed % kinds.len() + index) % kinds.len()] };
-        let mut matrices = Vec::<Specimen>::new();
-        for index in 0..batch {
-            let (kind, a) = match matrices.first() {
+        let (seed, kinds) = (hasher.finish(), self.family().kinds(self));
+        let kind = |index| kinds[if index == 0 { 0 } else { (seed as usize % kinds.len() + index) % kinds.len() }];
+        self.specimens_of(seed, (0..self.problem.batch).map(kind))
+    }
+
+    pub fn specimens_of(&self, seed: u64, kinds: impl IntoIterator<Item = Kind>) -> Vec<Specimen> {
+        let (family, mut generator) = (self.family(), Generator::new(self.problem.precision, seed));
+        let mut specimens = Vec::<Specimen>::new();
+        for kind in kinds {
+            let (kind, a) = match specimens.first() {
                 Some(first) if self.broadcast => (first.kind, first.a.clone()),
-                _ => (kind(index), generator.matrix(kind(index), m, n)),
+                _ => (kind, family.matrix(self, kind, &mut generator)),
             };
-            matrices.push(Specimen { kind, b: generator.right_hand_sides(&a.transposed(self.transpose), rhs), a });
+            specimens.push(family.specimen(self, kind, a, &mut generator));
         }
-        matrices
+        specimens
     }
 
     /// `queue` with the trial's plans. The host has no kernels, so it keeps those that compose others.
@@ -103,11 +169,12 @@ impl Trial {
     pub fn name(&self) -> String {
         let Problem { routine, precision, m, n, rhs, batch } = self.problem;
         let plan = self.plan.map_or("default plan".into(), |plan| plan.to_string());
-        let [a, x] = [self.a, self.x].map(|Storage { order, placement, misaligned, .. }| {
+        let [a, right, x] = [self.a, self.right, self.x].map(|Storage { order, placement, misaligned, .. }| {
             format!("{order:?} {placement:?}{}", if misaligned { " misaligned" } else { "" })
         });
-        let (transpose, broadcast) = (self.transpose, if self.broadcast { " broadcast" } else { "" });
-        format!("{precision}{routine} {m}x{n} rhs {rhs} batch {batch} {transpose:?}{broadcast}, a {a}, x {x}, {plan}")
+        let (flags, broadcast) = (self.flags, if self.broadcast { " broadcast" } else { "" });
+        let right = if routine == Routine::Gemm { format!(", b {right}") } else { String::new() };
+        format!("{precision}{routine} {m}x{n} rhs {rhs} batch {batch}{flags}{broadcast}, a {a}{right}, x {x}, {plan}")
     }
 }
 
@@ -125,7 +192,10 @@ pub fn run_all(trials: &[Trial], test: fn(&Queue, &Trial) -> Result<()>) {
     // A failure to open the device belongs to this thread, and not to the pool's.
     setting::device();
     // Trials that share kernels run in turn, or else each would compile them.
-    let kernels = |trial: &Trial| (trial.plan, trial.a.order, trial.x.order, trial.a.misaligned, trial.transpose);
+    let kernels = |trial: &Trial| {
+        let Trial { plan, a, x, flags, .. } = *trial;
+        (plan, a.order, x.order, a.misaligned, flags.transpose, flags.transpose_right, flags.uplo, flags.side)
+    };
     let failures: Vec<_> =
         trials.par_chunk_by(|a, b| a.plan.is_some() && kernels(a) == kernels(b)).flat_map(run).collect();
     assert!(failures.is_empty(), "{} of {} trials failed:\n{}", failures.len(), trials.len(), failures.join("\n"));

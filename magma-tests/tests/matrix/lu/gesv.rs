@@ -9,8 +9,10 @@ use magma_core::{
 };
 use magma_macros::precisions;
 
-use super::{recursive, run, streamed_blocked};
-use crate::harness::sweep::{Sweep, staged_warp, tensor, tiled, vector, warp};
+use crate::harness::{
+    plans::{recursive, staged_warp, streamed_blocked, tensor, tiled, vector, warp},
+    sweep::{Sweep, run},
+};
 
 #[precisions]
 #[test]

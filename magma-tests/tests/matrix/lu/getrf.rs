@@ -9,8 +9,10 @@ use magma_core::{
 };
 use magma_macros::precisions;
 
-use super::{blocked, recursive, run, streamed_blocked};
-use crate::harness::sweep::{Sweep, staged_warp, tensor, tiled, warp};
+use crate::harness::{
+    plans::{blocked, recursive, staged_warp, streamed_blocked, tensor, tiled, warp},
+    sweep::{Sweep, run},
+};
 
 #[precisions]
 #[test]

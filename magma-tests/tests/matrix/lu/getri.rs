@@ -3,8 +3,10 @@
 use magma_core::{Scalar, plan::Routine::Getri};
 use magma_macros::precisions;
 
-use super::{recursive, run, streamed_recursive};
-use crate::harness::sweep::{Sweep, columns, staged_warp, tensor, tiled, warp};
+use crate::harness::{
+    plans::{columns, recursive, staged_warp, streamed_recursive, tensor, tiled, warp},
+    sweep::{Sweep, run},
+};
 
 #[precisions]
 #[test]

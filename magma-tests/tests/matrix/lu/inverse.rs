@@ -9,8 +9,10 @@ use magma_core::{
 };
 use magma_macros::precisions;
 
-use super::{blocked, recursive, run};
-use crate::harness::sweep::{Sweep, staged_warp, warp};
+use crate::harness::{
+    plans::{blocked, recursive, staged_warp, warp},
+    sweep::{Sweep, run},
+};
 
 #[precisions]
 #[test]

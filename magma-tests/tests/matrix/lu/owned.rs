@@ -2,50 +2,33 @@
 
 use anyhow::{Result, bail, ensure};
 use magma_core::{
-    Batch, Buffer, Error, Queue, Scalar, c64,
+    Batch, Error, Queue, Scalar, c64,
     plan::{Plan, Problem, Routine::*},
 };
 use magma_macros::precisions;
-use magma_tests::{dense::Dense, generate::Kind, residual};
+use magma_tests::{dense::Dense, residual};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
-use super::{
-    blocked,
-    call::{self, Outcome, gather, read_batch, read_determinants},
-    verdict,
-};
+use super::verdict;
 use crate::harness::{
+    outcome::{Outcome, gather, read_determinants},
+    owned::{on_batch, trials},
+    plans::{blocked, tiled, warp},
     setting::{Need, lacks, queue},
-    storage::{Placement, Storage, Stored, distinct_nans},
-    sweep::{Sweep, tiled, warp},
-    trial::{Specimen, Trial, check_each, run_all},
+    storage::{Stored, read_batch},
+    sweep::Sweep,
+    trial::{Trial, check_each, run_all},
+    verdict::all_nan,
 };
-
-/// Runs `test` on a batch of the trial's matrices, which must come back as they were.
-fn on_batch<T: Scalar>(
-    queue: &Queue,
-    trial: &Trial,
-    test: impl FnOnce(&Batch<T>, &[Specimen]) -> Result<()>,
-) -> Result<()> {
-    let (Problem { m, n, batch, .. }, specimens) = (trial.problem, trial.specimens());
-    let a = Stored::new(queue, trial.a, [m, n, batch], specimens.iter().map(|specimen| &specimen.a))?.into_batch()?;
-    let bytes = || a.to_vec(queue).map(|entries| bytemuck::cast_slice::<T, u8>(&entries).to_vec());
-    let before = bytes()?;
-    // The pool hands this memory out next, so a result that is not written whole shows as NaN.
-    drop(Buffer::<T>::from_slice(queue, &distinct_nans(3 * m * n * batch))?);
-    test(&a, &specimens)?;
-    ensure!(bytes()? == before, "the input changed");
-    Ok(())
-}
 
 fn factor_and_use<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
     let Problem { n, rhs, batch, precision, .. } = trial.problem;
     on_batch::<T>(queue, trial, |a, specimens| {
         let lu = a.lu(queue)?;
         let info = lu.info().to_vec(queue)?;
-        let factored = gather(read_batch(queue, lu.factors())?, &lu.pivots().to_vec(queue)?, &info);
+        let factored = gather(read_batch(queue, lu.factors())?, &lu.pivots().to_vec(queue)?, &[], &info);
         let mut b = Stored::new(queue, trial.x, [n, rhs, batch], specimens.iter().map(|specimen| &specimen.b))?;
-        lu.solve_with(queue, trial.transpose, b.view_mut())?;
+        lu.solve_with(queue, trial.flags.transpose, b.view_mut())?;
         let (x, inverses) = (b.read()?, lu.inverse(queue)?);
         ensure!(
             [lu.factors(), &inverses].iter().all(|result| result.layout().order == trial.a.order),
@@ -57,9 +40,9 @@ fn factor_and_use<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
             verdict::inverse(specimen, &inverses[k], info[k], precision)?;
             verdict::determinant(determinants[k], &factored[k], 1.0, precision)?;
             if info[k] == 0 {
-                verdict::solution(specimen, trial.transpose, &x[k], precision)
+                verdict::solution(specimen, trial.flags.transpose, &x[k], precision)
             } else {
-                verdict::all_nan(&x[k])
+                all_nan(&x[k])
             }
         })?;
         match (lu.check(queue), info.iter().position(|&info| info != 0)) {
@@ -78,20 +61,10 @@ fn invert<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
             ensure!(inverse.matrices.layout().order == trial.a.order, "the order changed");
             let (x, info) = (read_batch(queue, &inverse.matrices)?, inverse.info.to_vec(queue)?);
             let outcome = Outcome { x, info, determinants, ..Outcome::default() };
-            check_each(specimens, |k, specimen| call::check(trial, specimen, None, &outcome, k))?;
+            check_each(specimens, |k, specimen| trial.family().check(trial, specimen, None, &outcome, k))?;
         }
         Ok(())
     })
-}
-
-/// Each row on a batch of every kind of matrix, tight and padded.
-fn trials(problem: Problem, rows: &[(usize, Sweep)]) -> Vec<Trial> {
-    let placed = |(n, sweep): &(usize, Sweep)| {
-        let trial = sweep.trial(Problem { m: *n, n: *n, batch: Kind::ALL.len() + 1, ..problem });
-        [Placement::Tight, Placement::Odd]
-            .map(|placement| Trial { a: Storage { placement, ..trial.a }, ..trial.clone() })
-    };
-    rows.iter().flat_map(placed).collect()
 }
 
 #[precisions]
@@ -100,13 +73,13 @@ fn owned_lu<T: Scalar>() {
     if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
-    let row = |n, plan| (n, Sweep::new(plan, &[]));
+    let row = |n, plan| ((n, n), Sweep::new(plan, &[]));
     let rows = [
         row(3, warp(1)),
         row(35, tiled(16, 1)),
         row(20, Plan::Unblocked),
         row(35, blocked(16, 8)),
-        (35, Sweep::new(blocked(16, 8), &[]).row_major().conjugated()),
+        ((35, 35), Sweep::new(blocked(16, 8), &[]).row_major().conjugated()),
     ];
     let problem = Problem { rhs: 2, ..Problem::square(Getrf, T::PRECISION, 0, 0) };
     run_all(&trials(problem, &rows), factor_and_use::<T>);
@@ -120,10 +93,10 @@ fn owned_inverse<T: Scalar>() {
     }
     let composed = Sweep::new(Plan::Composed, &[]);
     let rows = [
-        (3, Sweep::new(warp(1), &[])),
-        (10, Sweep::new(warp(4), &[]).row_major()),
-        (35, composed.clone()),
-        (35, composed.step(Getrf, blocked(16, 8)).row_major()),
+        ((3, 3), Sweep::new(warp(1), &[])),
+        ((10, 10), Sweep::new(warp(4), &[]).row_major()),
+        ((35, 35), composed.clone()),
+        ((35, 35), composed.step(Getrf, blocked(16, 8)).row_major()),
     ];
     run_all(&trials(Problem::square(Inverse, T::PRECISION, 0, 0), &rows), invert::<T>);
 }

@@ -5,10 +5,10 @@ use magma_core::{
     plan::{Plan, Problem, Routine::*},
 };
 
-use super::{blocked, recursive, streamed_blocked, streamed_recursive};
 use crate::harness::{
-    storage::{Placement, Storage},
-    sweep::{Sweep, columns, tensor, tiled, vector, warp},
+    plans::{blocked, columns, recursive, streamed_blocked, streamed_recursive, tensor, tiled, vector, warp},
+    storage::Placement,
+    sweep::Sweep,
     trial::Trial,
 };
 
@@ -40,9 +40,6 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
         (Inverse, 10, plain(warp(4)).row_major(), Placement::Odd),
         (Inverse, 35, composed, Placement::Pointers),
     ];
-    let trial = |(routine, n, sweep, placement): (_, _, Sweep, _)| {
-        let trial = sweep.trial(Problem::square(routine, precision, n, 5));
-        Trial { a: Storage { placement, ..trial.a }, x: Storage { placement, ..trial.x }, ..trial }
-    };
-    rows.map(trial).into()
+    rows.map(|(routine, n, sweep, placement)| sweep.trial(Problem::square(routine, precision, n, 5)).placed(placement))
+        .into()
 }

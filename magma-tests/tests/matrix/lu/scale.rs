@@ -9,22 +9,18 @@ use magma_core::{
     plan::{Plan, Problem, Routine},
 };
 use magma_macros::precisions;
-use magma_tests::{
-    dense::Dense,
-    generate::{Generator, Kind},
-};
+use magma_tests::{dense::Dense, generate::Kind};
 
-use super::{
-    blocked,
-    call::{self, Call, Outcome, gather, read_determinants, unpack},
-    reference::Factored,
-    verdict,
-};
+use super::verdict;
 use crate::harness::{
+    call::{self, Call},
     child::alone,
     meter::Meter,
+    outcome::{Factored, Outcome, gather, read_determinants},
+    plans::{blocked, warp},
     setting::{Need, lacks, queue},
-    sweep::{Sweep, warp},
+    storage::unpack,
+    sweep::Sweep,
     trial::{Specimen, Trial, check_each, run_all},
 };
 
@@ -71,7 +67,8 @@ fn on_many<T: Scalar>(trial: &Trial, specimens: &[Specimen], count: usize) -> Re
         let (mut pivots, mut info) = (Pivots::new(queue, n, n, PERIOD * times)?, Info::new(queue, PERIOD * times)?);
         gesv(queue, a.as_mut(), &mut pivots, b.as_mut(), &mut info)?;
         (outcome.x, outcome.info) = (matrices(queue, &b, times)?, period(queue, info.buffer(), times)?);
-        outcome.factored = gather(matrices(queue, &a, times)?, &period(queue, pivots.buffer(), times)?, &outcome.info);
+        outcome.factored =
+            gather(matrices(queue, &a, times)?, &period(queue, pivots.buffer(), times)?, &[], &outcome.info);
     } else {
         let (inverse, determinants) = a.inverse_with_logdet(queue)?;
         outcome.x = matrices(queue, &inverse.matrices, times)?;
@@ -80,7 +77,7 @@ fn on_many<T: Scalar>(trial: &Trial, specimens: &[Specimen], count: usize) -> Re
         period(queue, &determinants.logarithms, times)?;
         outcome.determinants = read_determinants(queue, &determinants)?;
     }
-    check_each(specimens, |k, specimen| call::check(trial, specimen, None, &outcome, k))
+    check_each(specimens, |k, specimen| trial.family().check(trial, specimen, None, &outcome, k))
 }
 
 fn of_every_kind<T: Scalar>(routine: Routine, n: usize, sweep: Option<Sweep>, count: usize) -> Result<()> {
@@ -128,16 +125,7 @@ fn a_batch_may_pass_two_to_the_31_elements() -> Result<()> {
     // cuBLAS may sum in another order from one part of a batch to the next, so these matrices are exact.
     let sweep = Sweep::new(Plan::Composed, &[]).step(Routine::Getrf, blocked(32, 16));
     let trial = sweep.trial(Problem::square(Routine::Gesv, f32::PRECISION, 70, PERIOD));
-    on_many::<f32>(&trial, &of_kinds(&trial, &[Kind::ExactTies; PERIOD]), count(70))
-}
-
-fn of_kinds(trial: &Trial, kinds: &[Kind]) -> Vec<Specimen> {
-    let (Problem { m, n, rhs, .. }, mut generator) = (trial.problem, Generator::new(trial.problem.precision, 0));
-    let specimen = |&kind| {
-        let a = generator.matrix(kind, m, n);
-        Specimen { kind, b: generator.right_hand_sides(&a, rhs), a }
-    };
-    kinds.iter().map(specimen).collect()
+    on_many::<f32>(&trial, &trial.specimens_of(0, [Kind::ExactTies; PERIOD]), count(70))
 }
 
 #[precisions]
@@ -156,13 +144,13 @@ fn a_matrix_of_order_2000_may_be_all_nan() -> Result<()> {
         return Ok(());
     }
     let (queue, trial) = (queue(), Trial::new(Problem::square(Routine::Gesv, f64::PRECISION, 2000, 2)));
-    let specimens = of_kinds(&trial, &[Kind::AllNan, Kind::Random]);
+    let specimens = trial.specimens_of(0, [Kind::AllNan, Kind::Random]);
     let mut call = Call::<f64>::on(&queue, &trial, specimens.clone(), Vec::new())?;
     call.enqueue()?;
     let Outcome { factored, x, info, .. } = call.outcome()?;
     factored.iter().try_for_each(|Factored { pivots, .. }| verdict::pivots_in_range(pivots, 2000))?;
     ensure!(info == [0, 0], "`info` is {info:?}");
-    check_each(&specimens, |k, specimen| verdict::solution(specimen, trial.transpose, &x[k], f64::PRECISION))
+    check_each(&specimens, |k, specimen| verdict::solution(specimen, trial.flags.transpose, &x[k], f64::PRECISION))
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Whether the result for one matrix is right. Every comparison is written so that NaN fails it.
+//! Whether the result for one matrix is right.
 
 use std::f64::consts::SQRT_2;
 
@@ -7,25 +7,15 @@ use magma_core::{Precision, Transpose, c64};
 use magma_tests::{
     dense::{Dense, largest},
     generate::{Kind, middle},
-    residual::{self, THRESHOLD, epsilon},
+    residual::{self, epsilon},
 };
 
-use super::reference::{self, Determinant, Factored};
-use crate::harness::trial::Specimen;
-
-fn below_threshold(what: &str, ratio: f64) -> Result<()> {
-    ensure!(ratio < THRESHOLD, "the ratio of {what} is {ratio:.3e}");
-    Ok(())
-}
-
-fn has_nan(entries: &[c64]) -> bool {
-    entries.iter().any(|entry| entry.is_nan())
-}
-
-pub fn all_nan(x: &Dense) -> Result<()> {
-    ensure!(x.entries().iter().all(|entry| entry.is_nan()), "a result from a singular matrix is not NaN throughout");
-    Ok(())
-}
+use super::reference;
+use crate::harness::{
+    outcome::{Determinant, Factored},
+    trial::Specimen,
+    verdict::{all_nan, below_threshold, has_nan},
+};
 
 pub fn pivots_in_range(pivots: &[i32], m: usize) -> Result<()> {
     let stray = pivots.iter().enumerate().find(|&(step, &row)| row <= step as i32 || row > m as i32);
@@ -101,7 +91,7 @@ pub fn inverse(specimen: &Specimen, x: &Dense, info: i32, precision: Precision) 
 
 /// `condition` is how much the factors behind `found` may differ from `expected`, in rounding errors.
 pub fn determinant(found: Determinant, expected: &Factored, condition: f64, precision: Precision) -> Result<()> {
-    let ((wanted, magnitude), n) = (expected.determinant(), expected.pivots.len() as f64);
+    let ((wanted, magnitude), n) = (reference::determinant(expected), expected.pivots.len() as f64);
     if expected.info != 0 && expected.factors.is_finite() {
         ensure!(found.sign == c64::ZERO && found.logarithm == f64::NEG_INFINITY, "singular, but {found:?}");
     } else if wanted.logarithm.is_finite() {

@@ -2,29 +2,30 @@
 
 use anyhow::{Context, Result, ensure};
 use magma_core::{
-    Queue, Scalar, Transpose, c64,
-    plan::{Plan, Problem, Routine},
+    Queue, Scalar, Transpose, Uplo, c64,
+    plan::{Plan, Routine},
 };
 use magma_macros::precisions;
 use magma_tests::{
-    dense::{Dense, largest},
-    generate::{Generator, Kind},
+    dense::{Dense, is_within, largest},
+    generate::{Hermitian, Kind},
 };
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::{
-    blocked,
-    call::{self, Call, Outcome},
-    recursive,
-    reference::{self, Factored},
-    verdict,
-};
-use crate::harness::{
-    setting::{Need, queue},
-    storage::{Placement, Storage},
-    sweep::{Sweep, tiled},
-    trial::{Specimen, Trial},
+use crate::{
+    harness::{
+        call::Call,
+        flags::Flags,
+        outcome::{Factored, Outcome},
+        plans::{blocked, chunked, lanes, recursive, tiled},
+        setting::{Need, queue},
+        storage::Placement,
+        sweep::Sweep,
+        trial::{Specimen, Trial, problem},
+        verdict::largest_part,
+    },
+    lu::verdict::pivots_in_range,
 };
 
 #[derive(Deserialize)]
@@ -42,6 +43,7 @@ struct Case {
     #[serde(default)]
     nrhs: usize,
     trans: Option<char>,
+    uplo: Option<char>,
     a: Vec<Number>,
     #[serde(default)]
     b: Vec<Number>,
@@ -53,6 +55,7 @@ struct Expected {
     info: Option<i32>,
     ipiv: Option<Vec<i32>>,
     a: Option<Vec<Number>>,
+    tau: Option<Vec<Number>>,
     x: Option<Vec<Number>>,
     #[serde(default)]
     tolerance: f64,
@@ -81,10 +84,14 @@ fn matrix<T: Scalar>(numbers: &[Number], rows: usize, columns: usize) -> Dense {
 }
 
 fn size(entry: c64) -> f64 {
-    largest([entry.re.abs(), entry.im.abs()])
+    largest_part(&[entry])
 }
 
 impl Case {
+    fn uplo(&self) -> Option<Uplo> {
+        self.uplo.map(|letter| if letter == 'L' { Uplo::Lower } else { Uplo::Upper })
+    }
+
     /// Compares `found` with `wanted`, where `scale` gives each entry's unit of error.
     fn compare(&self, found: &Dense, wanted: &Dense, scale: impl Fn(usize, usize) -> f64) -> Result<()> {
         for (i, j) in (0..wanted.rows()).flat_map(|i| (0..wanted.columns()).map(move |j| (i, j))) {
@@ -95,23 +102,32 @@ impl Case {
         Ok(())
     }
 
-    fn judge_factors<T: Scalar>(&self, found: &Factored) -> Result<()> {
+    fn judge_factors<T: Scalar>(&self, routine: Routine, found: &Factored) -> Result<()> {
         let Self { m, n, expect, .. } = self;
-        verdict::pivots_in_range(&found.pivots, *m)?;
+        if matches!(routine, Routine::Getrf | Routine::Gesv) {
+            pivots_in_range(&found.pivots, *m)?;
+        }
         ensure!(expect.ipiv.iter().all(|ipiv| *ipiv == found.pivots), "the pivots are {:?}", found.pivots);
+        if let Some(tau) = &expect.tau {
+            let found = Dense::from_slice(&found.tau, tau.len(), 1);
+            self.compare(&found, &matrix::<T>(tau, tau.len(), 1), |_, _| 1.0).context("in `tau`")?;
+        }
         let Some(wanted) = expect.a.as_ref().map(|a| matrix::<T>(a, *m, *n)) else { return Ok(()) };
-        let in_row = |i| largest((i..*n).map(|j| size(wanted[(i, j)])));
-        let in_column = |j: usize| largest(wanted.column(j).iter().take(j + 1).map(|&entry| size(entry)));
-        let scale = |i, j| if i > j { 1.0 } else { in_row(i).min(in_column(j)) };
+        // The other triangle of a Cholesky factor has been checked as padding, and reads as zero.
+        let wanted = wanted.map_indexed(|i, j, entry| if is_within(self.uplo(), i, j) { entry } else { c64::ZERO });
+        let is_scaled = |i, j| is_within(self.uplo().or(Some(Uplo::Upper)), i, j);
+        let in_row = |i| largest((0..*n).filter(|&j| is_scaled(i, j)).map(|j| size(wanted[(i, j)])));
+        let in_column = |j| largest((0..*m).filter(|&i| is_scaled(i, j)).map(|i| size(wanted[(i, j)])));
+        let scale = |i, j| if is_scaled(i, j) { in_row(i).min(in_column(j)) } else { 1.0 };
         self.compare(&found.factors, &wanted, scale).context("in the factors")
     }
 
     fn judge<T: Scalar>(&self, routine: Routine, outcome: &Outcome, index: usize) -> Result<()> {
         let (info, x) = (outcome.info[index], &outcome.x[index]);
         let allowed = self.expect.info.map_or(0..=self.m.min(self.n) as i32, |info| info..=info);
-        ensure!(routine == Routine::Getrs || allowed.contains(&info), "`info` is {info}");
+        ensure!(matches!(routine, Routine::Getrs | Routine::Geqrf) || allowed.contains(&info), "`info` is {info}");
         if let Some(found) = outcome.factored.get(index) {
-            self.judge_factors::<T>(found)?;
+            self.judge_factors::<T>(routine, found)?;
         }
         match &self.expect.x {
             Some(wanted) if routine != Routine::Getrf => {
@@ -131,19 +147,16 @@ impl Case {
             Some('C') => Transpose::Conjugate,
             _ => Transpose::No,
         };
-        let mut generator = Generator::new(precision, 0);
-        let specimens = Vec::from_iter((0..batch).map(|index| {
-            let a =
-                if index == batch / 2 { matrix::<T>(&self.a, m, n) } else { generator.matrix(Kind::Dominant, m, n) };
-            let b = generator.right_hand_sides(&a.transposed(transpose), nrhs);
-            Specimen { kind: Kind::Dominant, a, b: if index == batch / 2 { matrix::<T>(&self.b, m, nrhs) } else { b } }
-        }));
+        let flags = Flags { transpose, uplo: self.uplo().unwrap_or(Uplo::Lower), ..Flags::PLAIN };
+        let healthy = if self.uplo.is_some() { Kind::Hermitian(Hermitian::Dominant) } else { Kind::Dominant };
         let mut factored = Vec::new();
         for &routine in routines {
-            let problem = Problem { routine, precision, m, n, rhs: nrhs, batch };
-            let padded = Storage { placement: Placement::Odd, ..Storage::TIGHT };
+            let problem = problem(routine, precision, [m, n, nrhs], batch);
             let trial = sweep(routine).map_or(Trial::new(problem), |sweep| sweep.trial(problem));
-            let trial = Trial { a: padded, x: padded, transpose, ..trial };
+            let trial = Trial { flags, ..trial.placed(Placement::Odd) };
+            let mut specimens = trial.specimens_of(0, vec![healthy; batch]);
+            specimens[batch / 2] =
+                Specimen::new(healthy, matrix::<T>(&self.a, m, n), matrix::<T>(&self.b, m, problem.rhs));
             let queue = trial.planned(queue)?;
             let mut call = Call::<T>::on(&queue, &trial, specimens.clone(), factored)?;
             call.enqueue()?;
@@ -152,7 +165,13 @@ impl Case {
                 let verdict = if index == batch / 2 {
                     self.judge::<T>(routine, &outcome, index)
                 } else {
-                    call::check(&trial, specimen, Some(&reference::getrf(precision, &specimen.a)), &outcome, index)
+                    trial.family().check(
+                        &trial,
+                        specimen,
+                        trial.family().given(&trial, specimen).as_ref(),
+                        &outcome,
+                        index,
+                    )
                 };
                 verdict.with_context(|| format!("{}: {}, matrix {index}", self.id, trial.name()))?;
             }
@@ -166,23 +185,29 @@ impl Case {
 type Choice = fn(Routine) -> Option<Sweep>;
 
 fn on_blocks(routine: Routine) -> Option<Sweep> {
-    let is_composed = matches!(routine, Routine::Gesv | Routine::Inverse);
-    Some(Sweep::new(if is_composed { Plan::Composed } else { tiled(16, 1) }, &[]))
+    let plan = match routine {
+        _ if routine.is_composed() => Plan::Composed,
+        Routine::Potrf => chunked(16, 16, 2, true),
+        Routine::Geqrf => lanes(8, 4, 4, 4),
+        _ => tiled(16, 1),
+    };
+    Some(Sweep::new(plan, &[]))
 }
 
 fn by_panels(routine: Routine) -> Option<Sweep> {
     let sweep = match routine {
-        Routine::Getrf => Sweep::new(blocked(2, 1), &[]),
+        Routine::Getrf | Routine::Potrf | Routine::Geqrf => Sweep::new(blocked(2, 1), &[]),
         Routine::Getrs | Routine::Getri => Sweep::new(recursive(1), &[]),
-        Routine::Gesv | Routine::Inverse => Sweep::new(Plan::Composed, &[]).step(Routine::Getrf, blocked(2, 1)),
+        Routine::Posv => Sweep::new(Plan::Composed, &[]).step(Routine::Potrf, blocked(2, 1)),
+        _ => Sweep::new(Plan::Composed, &[]).step(Routine::Getrf, blocked(2, 1)),
     };
-    Some(sweep.step(Routine::Getrf, Plan::Unblocked))
+    Some(sweep.step(Routine::Getrf, Plan::Unblocked).step(Routine::Geqrf, Plan::Unblocked))
 }
 
 #[precisions]
 #[test]
 fn cases<T: Scalar>() {
-    let file: File = serde_json::from_str(include_str!("../data/cases.json")).unwrap();
+    let file: File = serde_json::from_str(include_str!("data/cases.json")).unwrap();
     let choices: &[Choice] =
         if Need::Kernels(T::PRECISION).is_met() { &[|_| None, on_blocks, by_panels] } else { &[|_| None, on_blocks] };
     let mut runs = Vec::new();
@@ -192,7 +217,10 @@ fn cases<T: Scalar>() {
             "gesv" => &[&[Routine::Gesv]],
             "getrs" => &[&[Routine::Getrf, Routine::Getrs]],
             "getri" => &[&[Routine::Getrf, Routine::Getri], &[Routine::Inverse]],
-            _ => &[],
+            "potrf" => &[&[Routine::Potrf]],
+            "posv" => &[&[Routine::Posv]],
+            "geqrf" => &[&[Routine::Geqrf]],
+            other => panic!("no test runs the cases of {other}"),
         };
         for &routines in sequences {
             runs.extend(choices.iter().flat_map(|&choice| [1, 7].map(|batch| (case, routines, choice, batch))));

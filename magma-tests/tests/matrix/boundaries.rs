@@ -2,18 +2,20 @@
 
 use std::mem::discriminant;
 
+use itertools::{Itertools, iproduct};
 use magma_core::{
     Precision, Queue, Scalar,
     plan::{Plan, Problem, Routine},
 };
 use magma_macros::precisions;
 
-use super::{blocked, call, recursive};
 use crate::harness::{
+    call,
+    plans::{blocked, recursive},
     setting::{Depth, Need, depth, lacks, queue},
-    storage::{Placement, Storage},
+    storage::Placement,
     sweep::affordable_batch,
-    trial::{Trial, run_all},
+    trial::{Trial, problem, run_all},
 };
 
 /// Past the largest triangle or panel that one kernel takes.
@@ -28,6 +30,8 @@ fn differ(first: Plan, second: Plan) -> bool {
         _ if depth() == Depth::Quick => false,
         (Plan::Warp(a), Plan::Warp(b)) => a.lanes != b.lanes,
         (Plan::Tiled(a), Plan::Tiled(b)) => (a.width, a.rows, a.tensor) != (b.width, b.rows, b.tensor),
+        (Plan::Lanes(a), Plan::Lanes(b)) => (a.down, a.across, a.rows) != (b.down, b.across, b.rows),
+        (Plan::Chunked(a), Plan::Chunked(b)) => (a.height, a.width) != (b.height, b.width),
         _ => false,
     }
 }
@@ -56,80 +60,58 @@ fn default_plans<T: Scalar>(routine: Routine) {
     if routine.has_rhs() {
         trials.extend(boundaries(&queue, (1..=40).map(|rhs| Problem { rhs, ..square(32) })));
     }
-    if depth() == Depth::Full && routine == Routine::Getrs {
+    if depth() == Depth::Full && matches!(routine, Routine::Getrs | Routine::Potrs | Routine::Unmqr | Routine::Gemm) {
         trials.extend(boundaries(&queue, (1..=LARGEST).map(|n| Problem { rhs: 16, ..square(n) })));
     }
-    if depth() == Depth::Full && routine == Routine::Getrf {
+    if depth() == Depth::Full && matches!(routine, Routine::Getrf | Routine::Geqrf | Routine::Ungqr) {
         trials.extend(boundaries(&queue, (1..=5000).map(|m| Problem { m, ..square(12) })));
     }
     run_all(&trials, call::and_check::<T>);
 }
 
-#[precisions]
-#[test]
-fn getrf_default<T: Scalar>() {
-    default_plans::<T>(Routine::Getrf);
-}
-
-#[precisions]
-#[test]
-fn getrs_default<T: Scalar>() {
-    default_plans::<T>(Routine::Getrs);
-}
-
-#[precisions]
-#[test]
-fn gesv_default<T: Scalar>() {
-    default_plans::<T>(Routine::Gesv);
-}
-
-#[precisions]
-#[test]
-fn getri_default<T: Scalar>() {
-    default_plans::<T>(Routine::Getri);
-}
-
-#[precisions]
-#[test]
-fn inverse_default<T: Scalar>() {
-    default_plans::<T>(Routine::Inverse);
-}
-
-fn empty_problems(precision: Precision) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for routine in Routine::ALL {
-        let square = |n, batch| Problem::square(routine, precision, n, batch);
-        problems.extend([square(0, 3), square(0, 0), square(1, 0), square(700, 0)]);
-        match routine {
-            Routine::Getrf => problems.extend([Problem { m: 5, ..square(0, 3) }, Problem { n: 5, ..square(0, 3) }]),
-            Routine::Getrs | Routine::Gesv => problems.push(Problem { rhs: 0, ..square(1, 3) }),
-            Routine::Getri | Routine::Inverse => {}
+macro_rules! default_plans {
+    ($($name:ident: $routine:ident),* $(,)?) => {$(
+        #[precisions]
+        #[test]
+        fn $name<T: Scalar>() {
+            default_plans::<T>(Routine::$routine);
         }
-    }
-    problems
+    )*};
 }
 
-/// They write nothing but an `info` of 0 and a determinant of 1.
+default_plans! {
+    getrf_default: Getrf, getrs_default: Getrs, gesv_default: Gesv, getri_default: Getri, inverse_default: Inverse,
+    potrf_default: Potrf, potrs_default: Potrs, posv_default: Posv, potri_default: Potri,
+    geqrf_default: Geqrf, ungqr_default: Ungqr, unmqr_default: Unmqr, gels_default: Gels,
+    gemm_default: Gemm, gemv_default: Gemv, trsm_default: Trsm, herk_default: Herk,
+}
+
+fn empty_problems(precision: Precision) -> impl Iterator<Item = Problem> {
+    let no_entries = [[0, 0, 1], [5, 0, 1], [0, 5, 1], [1, 1, 0]].map(|sizes| (sizes, 3));
+    let no_matrices = [0, 1, 700].map(|n| ([n, n, 1], 0));
+    let all = iproduct!(Routine::ALL, no_entries.into_iter().chain(no_matrices));
+    let all = all.map(move |(routine, (sizes, batch))| problem(routine, precision, sizes, batch));
+    all.filter(|it| it.m * it.n * it.batch == 0 || it.routine.has_rhs() && it.rhs == 0).unique()
+}
+
+/// They write an `info` of 0, a determinant of 1, β C for a product without depth, and X = 0 for no equations.
 #[precisions]
 #[test]
 fn empty_shapes<T: Scalar>() {
+    use Routine::*;
     if lacks(Need::Kernels(T::PRECISION)) {
         return;
     }
     let mut trials = Vec::new();
     for problem in empty_problems(T::PRECISION) {
-        let composite = match problem.routine {
-            Routine::Getrf => blocked(8, 4),
-            Routine::Getrs | Routine::Getri => recursive(4),
-            Routine::Gesv | Routine::Inverse => Plan::Composed,
+        let other = match problem.routine {
+            Getrf | Potrf | Geqrf | Ungqr => Some(blocked(8, 4)),
+            Getrs | Getri | Potrs => Some(recursive(4)),
+            Gemm | Gemv => Some(Plan::Cublas { streamed: true }),
+            routine => routine.is_composed().then_some(Plan::Composed),
         };
-        for storage in Placement::ALL.map(|placement| Storage { placement, ..Storage::TIGHT }) {
-            trials.extend([None, Some(composite)].map(|plan| Trial {
-                plan,
-                a: storage,
-                x: storage,
-                ..Trial::new(problem)
-            }));
+        for (plan, placement) in iproduct!([None, other].into_iter().dedup(), Placement::ALL) {
+            trials.push(Trial { plan, ..Trial::new(problem) }.placed(placement));
         }
     }
     run_all(&trials, call::and_check::<T>);

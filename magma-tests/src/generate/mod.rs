@@ -1,5 +1,8 @@
 //! Test matrices: the kinds of LAPACK's `xLATB4`, and kinds that probe the choice of pivots and the ends of the range.
 
+mod hermitian;
+
+pub use hermitian::{Hermitian, Place};
 use magma_core::{Precision, c64};
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::SliceRandom};
 
@@ -56,6 +59,19 @@ pub enum Kind {
     InfinityInLateColumn,
     /// Nothing but NaN.
     AllNan,
+    /// Random, with rows scaled from near overflow down to near underflow, so that few entries have a square.
+    SteepRows,
+    /// Random, with columns scaled likewise.
+    SteepColumns,
+    /// Random, and so far below the least normal number that half of the digits are left.
+    Subnormal,
+    /// Of order `n`, whatever `m` is.
+    Hermitian(Hermitian),
+}
+
+/// LAPACK's `lamch('S')`.
+pub fn least_normal(precision: Precision) -> f64 {
+    if precision.is_double() { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
 }
 
 /// The step, from 0, at which a flaw in the middle of an m × n matrix is met.
@@ -64,7 +80,7 @@ pub fn middle(m: usize, n: usize) -> usize {
 }
 
 impl Kind {
-    /// All of them, in an order that gives healthy neighbours to the flawed ones.
+    /// Those that LU is tested on, in an order that gives healthy neighbours to the flawed ones.
     pub const ALL: [Self; 24] = {
         use Kind::*;
         [
@@ -127,7 +143,8 @@ impl Generator {
             return Dense::zeros(m, n);
         }
         let (epsilon, middle, last) = (epsilon(self.precision), middle(m, n), m.min(n) - 1);
-        let least = if self.precision.is_double() { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        let least = least_normal(self.precision);
+        let steep = |index: usize, len: usize| (least / epsilon).powf(2.0 * index as f64 / len as f64 - 1.0);
         let grade = |index: usize, len: usize| epsilon.powf(index as f64 / len as f64);
         let flaw = |place, value: f64| move |i, j, entry| if (i, j) == place { value.into() } else { entry };
         let zero_if = |zero, entry| if zero { c64::ZERO } else { entry };
@@ -156,6 +173,10 @@ impl Generator {
             Kind::InfinityInLateRow => self.shuffled(m, n, flaw((m - 1, middle), f64::INFINITY)),
             Kind::InfinityInLateColumn => self.shuffled(m, n, flaw((middle, n - 1), f64::INFINITY)),
             Kind::AllNan => Dense::from_fn(m, n, |_, _| f64::NAN.into()),
+            Kind::SteepRows => Dense::from_fn(m, n, |i, _| self.entry() * steep(i, m)),
+            Kind::SteepColumns => Dense::from_fn(m, n, |_, j| self.entry() * steep(j, n)),
+            Kind::Subnormal => Dense::from_fn(m, n, |_, _| self.entry() * (least * epsilon.sqrt())),
+            Kind::Hermitian(kind) => self.hermitian(kind, n),
         };
         self.rounded(&matrix)
     }
@@ -168,7 +189,8 @@ impl Generator {
         self.rounded(&a.map(|entry| if entry.is_finite() { entry } else { c64::ONE }).times(&x))
     }
 
-    fn rounded(&self, matrix: &Dense) -> Dense {
+    /// What is left of `matrix` in the generator's precision.
+    pub fn rounded(&self, matrix: &Dense) -> Dense {
         if self.precision.is_double() { matrix.clone() } else { matrix.rounded::<magma_core::c32>() }
     }
 
