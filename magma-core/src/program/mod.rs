@@ -7,6 +7,7 @@ use crate::{
     Order, Precision, Queue, Result,
     backend::{Filling, Op, Part},
     matrix::View,
+    mixed,
     plan::{Plan, Planner, Problem, Routine},
 };
 
@@ -54,7 +55,11 @@ impl<'a> Program<'a> {
 
     /// The plan for `routine` on the matrices `a`, with `rhs` right-hand sides each.
     pub fn plan(&self, routine: Routine, a: View, rhs: usize) -> Plan {
-        self.planner.plan(&self.problem(routine, a, rhs)).0
+        let problem = self.problem(routine, a, rhs);
+        if a.members.is_some() {
+            return mixed::plan(self.planner, &problem).expect("a class is written only if it has a plan");
+        }
+        self.planner.plan(&problem).0
     }
 
     /// The best plan that is a single operation.
