@@ -6,7 +6,7 @@ use itertools::Itertools;
 use magma_core::{Device, Precision, c64, plan::Routine};
 use magma_tests::{
     bench::{self, Pool},
-    case::Case,
+    case::{Case, Detail},
     file::MatrixFile,
     suite,
 };
@@ -87,6 +87,14 @@ fn every_triangle_side_and_transpose_passes() {
 }
 
 #[test]
+fn mixed_sizes_pass_and_factorizations_are_compared_with_uniform_batches() {
+    let options = "--mixed -p sz -n 1,10 --batch 4,25 --uplo upper --side right --transpose c";
+    assert_rows_pass(&format!("getrf,getrs,potrf,potrs,gemm,trsm {options}"), 6 * 8);
+    let (passed, text) = tester(&TempDir::new().unwrap(), "potrf,potrs --mixed -n 10");
+    assert!(passed && text.matches("times uniform").count() == 1, "{text}");
+}
+
+#[test]
 fn a_row_that_cannot_fit_fails_alone() {
     let (passed, text) = tester(&TempDir::new().unwrap(), "getrf -n 1000000000,4 --batch 2");
     let rows: Vec<_> = text.lines().skip(2).collect();
@@ -157,15 +165,16 @@ fn filters_select_workloads_by_group_and_variant() {
 #[test]
 fn the_check_fails_once_the_results_are_wiped() {
     let queue = Device::host().queue().unwrap();
-    for routine in Routine::ALL {
-        let case = Case::from(suite::square(routine, Precision::S, 150, 2));
+    let plain = Routine::ALL.map(|routine| Case::from(suite::square(routine, Precision::S, 150, 2)));
+    let mixed = plain.iter().filter(|case| Detail::Mixed.applies_to(case.problem.routine));
+    for case in mixed.map(|&case| Case { mixed: true, ..case }).chain(plain) {
         let pool = Pool::random(&queue, &case).unwrap();
         let mut bench = bench::new(&queue, &case, &pool).unwrap();
         bench.call(&queue).unwrap();
         bench.check(&queue).unwrap().require_small().unwrap();
         bench.clear(&queue).unwrap();
         bench.restore(&queue).unwrap();
-        assert!(bench.check(&queue).and_then(|residual| residual.require_small()).is_err(), "{routine}");
+        assert!(bench.check(&queue).and_then(|residual| residual.require_small()).is_err(), "{case}");
     }
 }
 

@@ -16,8 +16,9 @@ use crate::case::Case;
 /// for the call that meets them again, which can report them in its own place.
 pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar, deadline: Option<Instant>) -> Result<()> {
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
-    // Even listing the steps of an absurd size takes long.
-    let jobs: Vec<_> = jobs.iter().filter(|(queue, case)| Pool::require_room(queue, case, 1).is_ok()).collect();
+    // Even listing the steps of an absurd size takes long. A mixed batch has plans of its own, for its warm-up to find.
+    let jobs: Vec<_> =
+        jobs.iter().filter(|(queue, case)| !case.mixed && Pool::require_room(queue, case, 1).is_ok()).collect();
     // Cases share kernels. The distinct ones go into the disk cache first, or several threads would compile each.
     let problems = jobs.iter().flat_map(|(queue, case)| {
         let own = is_plain(case).then_some(case.problem);
@@ -48,10 +49,9 @@ fn prepare(queue: &Queue, case: &Case) -> Result<()> {
     if is_plain(case) {
         return Ok(queue.prepare(&problem)?);
     }
-    // `Queue::prepare` knows the plain call alone, so this one is made, on one matrix of each order.
+    // `Queue::prepare` knows the plain call alone, so this one is made, on one matrix.
     let queue = queue.with_plan(problem.routine, queue.plan(&problem).0);
-    let batch = if case.mixed { problem.n } else { 1 };
-    let single = Case { problem: Problem { batch, ..problem }, ..*case };
+    let single = Case { problem: Problem { batch: 1, ..problem }, ..*case };
     let pool = Pool::random(&queue, &single)?;
     super::new(&queue, &single, &pool)?.call(&queue)
 }

@@ -3,6 +3,7 @@
 mod check;
 mod compile;
 mod in_place;
+mod mixed;
 mod operand;
 mod owning;
 mod peer;
@@ -65,6 +66,7 @@ pub fn new<'a>(queue: &Queue, case: &Case, pool: &'a Pool) -> Result<Box<dyn Ben
 #[precisions(dispatch)]
 fn library<'a, T>(queue: &Queue, case: &Case, pool: &'a Pool) -> Result<Box<dyn Bench + 'a>> {
     Ok(match case.interface {
+        _ if case.mixed => Box::new(mixed::Mixed::<T>::new(queue, case, pool)?),
         Interface::InPlace => Box::new(in_place::InPlace::<T>::new(queue, case, pool, Author::Library)?),
         Interface::Owning => Box::new(owning::Owning::<T>::new(queue, case, pool)?),
     })

@@ -170,6 +170,12 @@ impl<'a, T: Scalar> Matrices<'a, T> {
         Dense::from_layout(self.entries, self.layout, index % self.layout.count)
     }
 
+    /// The leading block of matrix `index`, as a batch of one.
+    pub fn leading(&self, index: usize, (rows, columns): (usize, usize)) -> Self {
+        let entries = &self.entries[index % self.layout.count * self.layout.stride..][..self.layout.stride];
+        Self { entries, layout: Layout { rows, columns, count: 1, ..self.layout }, ..*self }
+    }
+
     /// The entries in `layout`, with NaN in its gaps.
     pub fn stored_as(&self, layout: Layout) -> Cow<'a, [T]> {
         if layout == self.layout && self.triangle.is_none() {

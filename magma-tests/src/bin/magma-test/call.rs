@@ -66,11 +66,16 @@ pub struct Call {
     #[arg(long)]
     with_q: bool,
     /// Mix every order from 1 to n in one batch
-    #[arg(long, conflicts_with_all = ["m", "matrix", "layout", "interface"])]
+    #[arg(long, conflicts_with_all = ["m", "matrix", "layout", "interface", "logdet"])]
     mixed: bool,
     /// Take A from a Matrix Market or .npy file; a 3-D array is a batch
     #[arg(long, value_name = "FILE", conflicts_with_all = ["m", "n"])]
     pub matrix: Option<PathBuf>,
+}
+
+/// The grid's count on a GPU, and no more than the host runs quickly.
+pub fn default_batch(queue: &Queue, m: usize, n: usize) -> usize {
+    grid_batch(m, n).min(if queue.device().gpu().is_some() { usize::MAX } else { 100 })
 }
 
 fn or_else<T: Clone>(list: &[T], default: &[T]) -> Vec<T> {
@@ -89,11 +94,10 @@ impl Call {
         if let Some(MatrixFile { layout, .. }) = file {
             return batches(layout.rows, layout.columns, layout.count).collect();
         }
-        let most = if queue.device().gpu().is_some() { usize::MAX } else { 100 };
         let mut shapes = Vec::new();
         for n in or_else(&self.n, &[8, 32, 128]) {
             for m in or_else(&self.m, &[n]) {
-                shapes.extend(batches(m, n, grid_batch(m, n).min(most)));
+                shapes.extend(batches(m, n, default_batch(queue, m, n)));
             }
         }
         shapes

@@ -6,6 +6,7 @@ mod latency;
 mod options;
 mod report;
 mod run;
+mod uniform;
 
 use std::{path::Path, process::ExitCode};
 

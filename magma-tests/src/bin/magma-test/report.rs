@@ -73,7 +73,7 @@ impl Row {
             figure(self.residual),
             figure(self.peer_ms),
             figure(self.time.map(|time| time.host_us)),
-            self.plan.to_string(),
+            if self.case.mixed { String::new() } else { self.plan.to_string() },
             self.case.transpose.word().into(),
             self.case.transpose_b.word().into(),
             self.case.uplo.map(Word::word).unwrap_or_default().into(),

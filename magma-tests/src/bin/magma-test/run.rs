@@ -12,6 +12,7 @@ use magma_tests::{
 use crate::{
     options::Settings,
     report::{Report, Row},
+    uniform,
 };
 
 /// A slow peer is steady, and repeating it would take most of a run.
@@ -29,7 +30,8 @@ pub fn all(
     let mut report = Report::new(queue.device(), settings.csv.as_deref(), with_peer)?;
     let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
     let jobs: Vec<_> = cases.iter().map(|case| (planned(case), *case)).collect();
-    bench::compile_all(&jobs, &progress_bar("compiling", 0), None)?;
+    let samples = cases.iter().flat_map(|case| uniform::samples(queue, case)).map(|case| (planned(&case), case));
+    bench::compile_all(&Vec::from_iter(samples.chain(jobs.clone())), &progress_bar("compiling", 0), None)?;
 
     let progress = progress_bar("running", jobs.len());
     for (queue, case) in progress.wrap_iter(jobs.iter()) {
@@ -65,6 +67,7 @@ fn measure(
     row.residual = Some(residual.ratio);
     residual.require_small()?;
     drop(ours);
+    row.uniform_ms = uniform::total_ms(queue, timer, &case)?;
 
     for peer in vendor.into_iter().flat_map(|vendor| bench::peers(queue, vendor, &case, &pool)) {
         let time = || {
