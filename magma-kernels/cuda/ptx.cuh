@@ -5,6 +5,8 @@
 #define DEVICE __device__ __forceinline__
 // A function with its own register allocation: for a phase of a long kernel, or a rare path.
 #define OUTLINED __device__ __noinline__
+// After the parameters of a large lambda whose arguments must be constants.
+#define INLINED __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
@@ -161,7 +163,9 @@ template <int Pending = 0> DEVICE void wait_for_copies() {
 }
 
 // Asks for the line at an address in device memory to come into L2.
-DEVICE void prefetch(const void* global) { asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global))); }
+DEVICE void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
+}
 
 // Adds a × b bytes in one instruction, which the compiler would take apart to move its terms out of a loop.
 template <class T> DEVICE T* add_bytes(T* pointer, unsigned a, unsigned b) {

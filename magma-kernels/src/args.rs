@@ -54,6 +54,18 @@ pub struct Solve {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
+pub struct Reflect {
+    pub shape: Shape,
+    pub v: Matrices,
+    pub tau: Matrices,
+    pub c: Matrices,
+    pub reflectors: i32,
+    pub adjoint: i32,
+    pub conjugate: i32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Swap {
     pub shape: Shape,
     pub a: Matrices,
@@ -141,6 +153,7 @@ pub union Args {
     pub factor: Factor,
     pub invert: Invert,
     pub solve: Solve,
+    pub reflect: Reflect,
     pub swap: Swap,
     pub product: Product,
     pub dots: Dots,

@@ -10,10 +10,12 @@
 
 pub mod args;
 mod cache;
+mod chunk;
 mod compiler;
 mod error;
 mod headers;
 mod kernel;
+mod lanes;
 mod nvrtc;
 mod part;
 mod product;
@@ -21,10 +23,12 @@ mod shape;
 mod sweeps;
 mod target;
 
+pub use chunk::ChunkShape;
 pub use compiler::{Compiled, Compiler, Source};
 pub use error::Error;
 pub use kernel::{Blas, Element, Kernel, Order, Template, Walk};
+pub use lanes::{LaneShape, LaneTile};
 pub use part::Part;
 pub use product::ProductShape;
-pub use shape::{ChunkShape, LaneShape, Staging, TileShape, VectorShape, WarpShape, WarpTile};
+pub use shape::{Staging, TileShape, VectorShape, WarpShape, WarpTile};
 pub use sweeps::{Diagonal, Pivoting, Sweeps};

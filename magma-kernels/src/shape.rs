@@ -74,6 +74,12 @@ impl WarpShape {
         self.rows(m) * (Self::size_class(n) + rhs) * element.size() / 4
     }
 
+    /// The same for the lower triangle alone, which a lane keeps up to the diagonal's block.
+    pub fn triangle_registers(self, element: Element, n: usize) -> usize {
+        let lengths = (1..=self.rows(n)).map(|row| Self::size_class(n).min(row * usize::from(self.lanes)));
+        lengths.sum::<usize>() * element.size() / 4
+    }
+
     /// Shared memory per warp to stage matrices of m × n: an upper bound on `Stage::bytes` in `cuda/warp/stage.cuh`.
     pub fn stage_bytes(self, element: Element, m: usize, n: usize) -> usize {
         let (m, n, lanes) = (Self::size_class(m), Self::size_class(n), usize::from(self.lanes));
@@ -82,12 +88,22 @@ impl WarpShape {
 
     /// Whether it can run m × n matrices with `rhs` more columns, in any layout.
     pub fn fits(self, element: Element, m: usize, n: usize, rhs: usize, shared_bytes: usize) -> bool {
+        self.is_launchable(element, m, n, rhs, shared_bytes)
+            && self.data_registers(element, m, n, rhs) + 24 <= self.registers.into()
+    }
+
+    /// [`fits`](Self::fits) for a Cholesky factorization, which takes right-hand sides one at a time.
+    pub fn fits_triangle(self, element: Element, n: usize, rhs: usize, shared_bytes: usize) -> bool {
+        self.is_launchable(element, n, n, rhs, shared_bytes)
+            && self.triangle_registers(element, n) + 24 <= self.registers.into()
+    }
+
+    fn is_launchable(self, element: Element, m: usize, n: usize, rhs: usize, shared_bytes: usize) -> bool {
         self.lanes.is_power_of_two()
             && self.lanes <= 32
             && (1..=8).contains(&self.warps)
             && m.max(n) <= Self::MAX_SIDE
             && self.rows(m) <= 8
-            && self.data_registers(element, m, n, rhs) + 24 <= self.registers.into()
             && usize::from(self.warps) * (self.stage_bytes(element, m, n) + self.stage_bytes(element, m, rhs))
                 <= shared_bytes
     }
@@ -103,6 +119,12 @@ impl WarpShape {
         };
         let (exact, m, n) = (m.max(n) <= 32, Self::size_class(m) as u8, Self::size_class(n) as u8);
         WarpTile { lanes: self.lanes, registers: self.registers, m, n, exact, staging }
+    }
+
+    /// [`tile`](Self::tile) for square matrices whose rows stay where they are.
+    pub fn unpermuted_tile(self, element: Element, n: usize, order: Order) -> WarpTile {
+        let tile = self.tile(element, n, n, order);
+        if tile.staging == Staging::Store { WarpTile { staging: Staging::None, ..tile } } else { tile }
     }
 }
 
@@ -214,38 +236,4 @@ impl VectorShape {
             && self.data_registers(element) + 24 <= self.registers.into()
             && fits_block(m.div_ceil(32), self.registers.into())
     }
-}
-
-/// A matrix or a panel in registers, with lanes laid over it in both directions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LaneShape {
-    /// Lanes down a column: a power of two.
-    pub down: u8,
-    /// Lanes across a row: a power of two. With `down` it makes up to a warp, and whole warps stack up for more rows.
-    pub across: u8,
-    /// Rows per lane.
-    pub rows: u8,
-    /// Columns per lane.
-    pub columns: u8,
-    /// The cap on registers per thread.
-    pub registers: u8,
-    /// Moves the matrices through shared memory.
-    pub staged: bool,
-}
-
-/// A block that works through a matrix of any size, a chunk at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ChunkShape {
-    /// Rows per chunk: 16 or 32.
-    pub height: u8,
-    /// Columns per chunk: 8 to 64.
-    pub width: u8,
-    /// Warps per block.
-    pub warps: u8,
-    /// Products run on the FP64 tensor cores, in every precision.
-    pub tensor: bool,
-    /// The cap on registers per thread.
-    pub registers: u8,
 }

@@ -27,10 +27,17 @@ impl Plan {
     }
 }
 
-fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
-    if matches!(problem.routine, Routine::Gemm | Routine::Gemv) {
-        return super::blas::candidates(problem, gpu);
+pub(super) fn leaves(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
+    match problem.routine {
+        Routine::Gemm | Routine::Gemv => super::blas::candidates(problem, gpu),
+        Routine::Potrf | Routine::Posv => super::cholesky::kernels(problem, gpu),
+        Routine::Geqrf | Routine::Ungqr | Routine::Unmqr => super::qr::kernels(problem, gpu),
+        _ => lu_kernels(problem, gpu),
     }
+}
+
+/// Those of LU, and of every solve with triangles.
+fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     let element = problem.precision.element();
     let mut plans: Vec<_> = warp_shapes(problem).into_iter().map(Plan::Warp).collect();
     // A block has at least a warp, most of which would idle on a smaller matrix.
@@ -160,7 +167,11 @@ fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
         let data = tile.data_registers(element);
         matches!(data, 64 | 128).then(|| TileShape { registers: register_cap(2 * data), ..tile })
     });
-    let tiles = tiles.chain([(32, 1, 96), (16, 2, 96), (16, 1, 80), (16,1,96), (16, 1, 64)].map(|(width, rows, registers)| TileShape { width, rows, tensor, registers }));
+    let tiles =
+        tiles.chain(
+            [(32, 1, 96), (16, 2, 96), (16, 1, 80), (16, 1, 96), (16, 1, 64)]
+                .map(|(width, rows, registers)| TileShape { width, rows, tensor, registers }),
+        );
     tiles.flat_map(move |tile| {
         let needed = columns.div_ceil(tile.width.into());
         let is_busy = move |&warps: &u8| 4 * needed.next_multiple_of(warps.into()) <= 5 * needed;
@@ -204,6 +215,18 @@ fn compositions(problem: &Problem) -> Vec<Plan> {
                 ];
                 let shorter = blockings.into_iter().filter(|&(block, _)| block < n);
                 plans.extend(shorter.map(|(block, leaf)| Plan::Blocked { block, leaf, streams_from }));
+            }
+            Routine::Potrf if n >= 512 || n >= 256 && batch < 128 => {
+                let shorter = [64, 128, 256].into_iter().filter(|&block| block < n);
+                plans.extend(shorter.map(|block| Plan::Blocked { block, leaf: block, streams_from }));
+            }
+            Routine::Geqrf | Routine::Ungqr if m > 24 && streams_from == Plan::NEVER_STREAMED => {
+                let blockings = [(8, 8), (16, 8), (16, 16), (32, 8), (32, 16), (32, 32), (64, 16), (64, 32), (128, 32)];
+                let suits = |&(block, leaf): &(usize, usize)| {
+                    block < n && 32 * block >= n && (block <= 32 || 3 * block <= n) && (leaf > 8 || m >= 512 || n <= 32)
+                };
+                let blocked = |(block, leaf)| Plan::Blocked { block, leaf, streams_from };
+                plans.extend(blockings.into_iter().filter(suits).map(blocked));
             }
             Routine::Getrs | Routine::Potrs | Routine::Getri if m >= 192 && (problem.has_many_rhs() || m > 1024) => {
                 let shorter = [64, 128, 256, 512].into_iter().filter(|&leaf| leaf < m);

@@ -2,13 +2,15 @@
 
 use super::{
     Plan, Problem, Routine, WarpShape,
-    candidates::{tile_shapes, vector_shapes, with_registers},
+    candidates::{leaves, tile_shapes, vector_shapes, with_registers},
 };
 use crate::Gpu;
 
 /// Above this many rows one block per matrix leaves too few blocks on a multiprocessor, and gemm takes over.
 const TILED_ROWS: usize = 512;
 const BLOCK: usize = 128;
+/// The reflectors that one pass over the trailing matrix applies.
+const QR_BLOCK: usize = 32;
 /// A gemm of this side fills a GPU by itself.
 const STREAMS_FROM: usize = 1024;
 
@@ -18,14 +20,20 @@ impl Plan {
         let &Problem { routine, m, n, .. } = problem;
         match (routine, leaf(problem, gpu)) {
             (Routine::Potrs, _) => Self::heuristic(&Problem { routine: Routine::Getrs, ..*problem }, gpu),
-            (_, Some(plan @ (Self::Lapack | Self::Warp(_)))) | (Routine::Gemm | Routine::Gemv, Some(plan)) => plan,
+            (_, Some(plan @ (Self::Lapack | Self::Warp(_))))
+            | (Routine::Gemm | Routine::Gemv | Routine::Unmqr, Some(plan)) => plan,
             (_, Some(plan @ Self::Vector(_))) if !problem.has_many_rhs() => plan,
             _ if routine.is_composed() => Self::Composed,
             (Routine::Getrf, Some(plan @ Self::Tiled(_))) if n <= BLOCK || m.max(n) <= TILED_ROWS => plan,
             (Routine::Getrf, Some(Self::Unblocked)) => {
                 Self::Blocked { block: BLOCK, leaf: 8, streams_from: STREAMS_FROM }
             }
-            (Routine::Getrf | Routine::Potrf | Routine::Geqrf | Routine::Ungqr, _) => {
+            (Routine::Potrf, Some(plan)) if m <= TILED_ROWS => plan,
+            (Routine::Geqrf | Routine::Ungqr, Some(plan)) if n <= QR_BLOCK => plan,
+            (Routine::Geqrf | Routine::Ungqr, _) => {
+                Self::Blocked { block: QR_BLOCK, leaf: QR_BLOCK, streams_from: Self::NEVER_STREAMED }
+            }
+            (Routine::Getrf | Routine::Potrf, _) => {
                 Self::Blocked { block: BLOCK, leaf: BLOCK / 2, streams_from: STREAMS_FROM }
             }
             (_, Some(plan)) if m <= TILED_ROWS / 2 => plan,
@@ -39,8 +47,12 @@ impl Plan {
 pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
     let fits = |plan: &Plan| plan.fits(problem, gpu);
     let Some(gpu) = gpu else { return Some(Plan::Lapack).filter(fits) };
-    if matches!(problem.routine, Routine::Gemm | Routine::Gemv) {
-        return Some(super::blas::heuristic(problem, gpu));
+    match problem.routine {
+        Routine::Gemm | Routine::Gemv => return Some(super::blas::heuristic(problem, gpu)),
+        Routine::Potrf | Routine::Posv | Routine::Geqrf | Routine::Ungqr | Routine::Unmqr => {
+            return leaves(problem, gpu).into_iter().find(fits);
+        }
+        _ => {}
     }
     let (element, &Problem { m, n, .. }) = (problem.precision.element(), problem);
     let many_rhs = problem.has_many_rhs();

@@ -6,8 +6,10 @@
 
 pub(crate) mod blas;
 mod candidates;
+mod cholesky;
 mod heuristic;
 mod planner;
+mod qr;
 mod routine;
 mod table;
 
@@ -145,8 +147,9 @@ impl Plan {
             (Self::Blocked { block, leaf, .. }, Getrf | Potrf | Geqrf | Ungqr, _) => (1..=block).contains(&leaf),
             (Self::Recursive { leaf, .. }, Getrs | Getri, _) => (1..=Self::MAX_SOLVE_LEAF).contains(&leaf),
             (Self::Unblocked, Getrf, Some(_)) => true,
-            (Self::Unblocked, Geqrf | Ungqr, Some(_)) => n == 1,
-            (Self::Warp(shape), Getrf | Getrs | Getri | Gesv | Inverse | Potrf | Posv, Some(gpu)) => {
+            (_, Potrf | Posv, Some(gpu)) => cholesky::fits(*self, problem, gpu),
+            (_, Geqrf | Ungqr | Unmqr, Some(gpu)) => qr::fits(*self, problem, gpu),
+            (Self::Warp(shape), Getrf | Getrs | Getri | Gesv | Inverse, Some(gpu)) => {
                 let rhs = problem.warp_rhs();
                 m > 0 && rhs <= Self::MAX_FUSED_RHS && shape.fits(element, m, n, rhs, gpu.shared_bytes)
             }

@@ -81,7 +81,8 @@ template <class T, class Shape> struct Stream {
 
 // X = X U⁻¹ for eight columns in fragments. `upper` is a `Strip` of U, and `divide(x, i)` divides by its diagonal
 // entry in the lane's column i.
-template <class T, int G, class Rows, class Divide> DEVICE void solve_fragments(Pair<T> (&x)[G], Rows upper, Divide divide) {
+template <class T, int G, class Rows, class Divide>
+DEVICE void solve_fragments(Pair<T> (&x)[G], Rows upper, Divide divide) {
   const int column = Fragment<T>::column();
   UNROLL for (int j = 0; j < 7; j++) {
     const Pair<T> u = Pair<T>::in(upper.row(j) + column);

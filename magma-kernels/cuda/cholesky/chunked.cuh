@@ -100,7 +100,8 @@ template <class T, class Shape, Order O> struct ChunkedCholesky {
       UNROLL for (int g = 0; g < G; g++) {
         if (g > diagonal_group && top - column + 8 * g < Width) publish(x[g], top - column + 8 * g);
         UNROLL for (int i = 0; i < 2; i++) {
-          if (has(g, 8 * b + i, top, column, n)) rows.at(g, 8 * b, i) = choose(g == diagonal_group, factored.at[i], x[g].at[i]);
+          if (has(g, 8 * b + i, top, column, n))
+            rows.at(g, 8 * b, i) = choose(g == diagonal_group, factored.at[i], x[g].at[i]);
         }
       }
       if (b + 1 == blocks) break;

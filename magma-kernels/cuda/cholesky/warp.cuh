@@ -31,7 +31,8 @@ template <class T, class Tile, int Rhs, bool Conjugate, Order OrderA, Order Orde
     source.fetch();
     if constexpr (Rhs > 0) stage_x().fetch();
     source.wait();
-    UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < N; c++) a[r][c] = source.get(Tile::row(r), c, has(r, c, n));
+    UNROLL for (int r = 0; r < R; r++) UNROLL for (int c = 0; c < N; c++) a[r][c] =
+        source.get(Tile::row(r), c, has(r, c, n));
 
     Real<T> inverses[R] = {};  // of the diagonal
     int failed = 0;

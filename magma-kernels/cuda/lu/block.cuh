@@ -143,12 +143,13 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
   }
 
   // Starts to copy the `border` rows of U above a panel.
-  DEVICE static void fetch_border(A panel, int border, int columns) {
-    const A u{add_bytes(panel.start, -border * panel.row_stride()), panel.pitch};
+  OUTLINED static void fetch_border(A panel, int border, int columns) {
+    const A u = A{add_bytes(panel.start, -border * panel.row_stride()), panel.pitch}.traced();
     ROLLED for (int row = warp_index(); row < border; row += Shared().warps) {
       UNROLL for (int first = 0; first < Width; first += 32) {
         const int column = first + lane_index();
-        if (column < Width) fetch_value(Shared().solved.row(row) + column, &u(row, column), column < columns ? sizeof(T) : 0);
+        if (column < Width)
+          fetch_value(Shared().solved.row(row) + column, &u(row, column), column < columns ? sizeof(T) : 0);
       }
     }
   }

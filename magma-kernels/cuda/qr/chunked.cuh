@@ -2,7 +2,8 @@
 // them twice for each block of reflectors V: once for W = Vᴴ C, and once for C -= V W. It works on the transposes, so
 // that each product leaves its result in the fragments that the next one takes.
 //
-// In between, W is solved with the triangle of Vᴴ V and tau. That is the inverse of LAPACK's T, so no T is formed or stored.
+// In between, W is solved with the triangle of Vᴴ V and tau. That is the inverse of LAPACK's T, so no T is formed or
+// stored.
 #pragma once
 #include "block/stream.cuh"
 
@@ -41,7 +42,8 @@ template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflec
 
   // The warps share out the tiles of 16 x 8 that cover the upper triangle of Vᵀ conj(V).
   struct Gram {
-    static constexpr int bands = divide_up(B, 2), tiles = bands * (B + 1 - bands), share = divide_up(tiles, Shape::warps);
+    static constexpr int bands = divide_up(B, 2), tiles = bands * (B + 1 - bands),
+                         share = divide_up(tiles, Shape::warps);
     Accumulator<T, 2, 8, Shape::tensor> sums[share] = {};
     int rows[share], columns[share];
 
@@ -79,8 +81,13 @@ template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflec
     const int first_column = (job.part * Shape::warps + warp) * Shape::height, columns = args.shape.n - first_column;
     const Columns c(args.c.at<T, OrderC>(job.matrix).transposed(), first_column, args.shape.n);
     ROLLED for (int b = 0; b < blocks; b++) {
-      const Reflectors v{args.v.at<T, OrderV>(job.matrix), args.tau.start<T>(job.matrix), m,
-                         (args.adjoint ? b : blocks - 1 - b) * Width, args.reflectors, bool(args.adjoint), bool(args.conjugate)};
+      const Reflectors v{args.v.at<T, OrderV>(job.matrix),
+                         args.tau.start<T>(job.matrix),
+                         m,
+                         (args.adjoint ? b : blocks - 1 - b) * Width,
+                         args.reflectors,
+                         bool(args.adjoint),
+                         bool(args.conjugate)};
       apply(v, c, columns, warp);
     }
   }

@@ -1,4 +1,5 @@
-// `geqrf`, `ungqr` and `unmqr` one reflector at a time, for small matrices and for panels: what they write is a `Sheet`.
+// `geqrf`, `ungqr` and `unmqr` one reflector at a time, for small matrices and for panels: what they write is a
+// `Sheet`.
 #pragma once
 #include "qr/sheet.cuh"
 
@@ -12,15 +13,15 @@ template <class Tile> DEVICE GroupJob<Tile> sheet_job(long long block, long long
 }
 
 // Calls `step(j, row slot, column slot)` for each j below `steps`. Only the steps that change slots are unrolled.
-template <class Tile, bool Forward, class Step> DEVICE void for_each_step(int steps, Step step) {
-  constexpr int run = Tile::down < Tile::across ? Tile::down : Tile::across;
-  constexpr int runs = divide_up(Tile::max_m < Tile::max_n ? Tile::max_m : Tile::max_n, run);
-  UNROLL for (int i = 0; i < runs; i++) {
-    const int first = (Forward ? i : runs - 1 - i) * run, count = min(run, steps - first);
-    ROLLED for (int j = 0; j < count; j++) {
-      step(first + (Forward ? j : count - 1 - j), first / Tile::down, first / Tile::across);
-    }
+template <class Tile, bool Forward, int Done = 0, class Step> DEVICE void for_each_step(int steps, Step step) {
+  constexpr int run = Tile::down < Tile::across ? Tile::down : Tile::across, height = Tile::max_m * Tile::warps;
+  constexpr int runs = divide_up(height < Tile::max_n ? height : Tile::max_n, run);
+  constexpr int first = (Forward ? Done : runs - 1 - Done) * run;
+  const int count = min(run, steps - first);
+  ROLLED for (int j = 0; j < count; j++) {
+    step(first + (Forward ? j : count - 1 - j), first / Tile::down % Tile::rows, first / Tile::across);
   }
+  if constexpr (Done + 1 < runs) for_each_step<Tile, Forward, Done + 1>(steps, step);
 }
 
 // `pivots` stands for tau.
@@ -36,18 +37,20 @@ template <class T, class Tile, Order O> struct LaneQr {
     const int steps = min(sheet.m, sheet.n);
 
     T taus[S::C] = {};
-    for_each_step<Tile, true>(steps, [&](int j, int row_slot, int column_slot) {
+    for_each_step<Tile, true>(steps, [&](int j, int row_slot, int column_slot) INLINED {
       T v[S::R];
       sheet.below_diagonal(v, j, row_slot, column_slot);
-      const auto for_each = [&](auto visit) { UNROLL for (int r = S::first_slot(row_slot); r < S::R; r++) visit(v[r], r); };
+      const auto for_each = [&](auto visit) {
+        UNROLL for (int r = 0; r < S::R; r++) if (r >= S::first_slot(row_slot)) visit(v[r], r);
+      };
       const T corner = sheet.a[row_slot][column_slot];
       const T alpha = shuffle<Tile::lanes>(corner, j % unsigned(S::Across) * S::Down + j % unsigned(S::Down));
-      const Householder<T> h = sheet.team().reflector(alpha, j + 1 < sheet.m, for_each);
+      const Householder<T> h = sheet.team().reflector(alpha, j / unsigned(Tile::max_m), j + 1 < sheet.m, for_each);
 
       const bool owns_column = S::column(column_slot) == j, owns_row = sheet.row(row_slot) == j;
       for_each([&](T& x, int r) {
         x = multiply(x, h.s);
-        sheet.a[r][column_slot] = choose(owns_column && (r > row_slot || sheet.row(r) > j), x, sheet.a[r][column_slot]);
+        sheet.a[r][column_slot] = choose(owns_column && sheet.is_below(r, j, row_slot), x, sheet.a[r][column_slot]);
       });
       sheet.a[row_slot][column_slot] = choose(owns_column && owns_row, h.beta, sheet.a[row_slot][column_slot]);
       taus[column_slot] = choose(owns_column, h.tau, taus[column_slot]);
@@ -63,7 +66,8 @@ template <class T, class Tile, Order O> struct LaneQr {
   }
 };
 
-// From the last reflector to the first, each replaces its own column by one of the identity and is applied from there on.
+// From the last reflector to the first, each replaces its own column by one of the identity and is applied from there
+// on.
 template <class T, class Tile, Order O> struct LaneFormQ {
   using Args = FactorArgs;
   using S = Sheet<T, Tile, O>;
@@ -77,7 +81,7 @@ template <class T, class Tile, Order O> struct LaneFormQ {
     UNROLL for (int c = 0; c < S::C; c++) taus[c] = tau[min(S::column(c), sheet.n - 1)];
     sheet.load(args.source.at<T, O>(job.index));
 
-    for_each_step<Tile, false>(sheet.n, [&](int j, int row_slot, int column_slot) {
+    for_each_step<Tile, false>(sheet.n, [&](int j, int row_slot, int column_slot) INLINED {
       T v[S::R];
       sheet.below_diagonal(v, j, row_slot, column_slot);
       v[row_slot] = choose(sheet.row(row_slot) == j, from_real<T>(1), v[row_slot]);

@@ -1,5 +1,5 @@
-// A matrix in registers, with lanes laid over it in both directions, and what a reflector does to it. Lanes across a row
-// cost a broadcast of the reflector, and lanes down a column cost a sum for each column.
+// A matrix in registers, with lanes laid over it in both directions, and what a reflector does to it. Lanes across a
+// row cost a broadcast of the reflector, and lanes down a column cost a sum for each column.
 #pragma once
 #include "qr/householder.cuh"
 #include "warp/stage.cuh"
@@ -38,25 +38,23 @@ template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
     ROLLED for (int column = 0; column < N; column++) shared().products[column][lane] = {};
   }
 
-  template <class V> DEVICE static V total(const V (&parts)[Warps]) {
-    constexpr int size = Warps < Pack<V>::size ? Warps : Pack<V>::size;
-    V sums[Warps];
-    UNROLL for (int w = 0; w < Warps; w += size) {
-      const Vector<V, size> vector = Vector<V, size>::in(parts + w);
-      UNROLL for (int i = 0; i < size; i++) sums[w + i] = vector.at[i];
+  template <int Count = Warps, class V> DEVICE static V total(const V* parts) {
+    if constexpr (Count > Pack<V>::size) {
+      return add(total<Count / 2>(parts), total<Count / 2>(parts + Count / 2));
+    } else {
+      const Vector<V, Count> vector = Vector<V, Count>::in(parts);
+      V sum = vector.at[0];
+      UNROLL for (int i = 1; i < Count; i++) sum = add(sum, vector.at[i]);
+      return sum;
     }
-    UNROLL for (int half = Warps / 2; half > 0; half /= 2) UNROLL for (int w = 0; w < half; w++) {
-      sums[w] = add(sums[w], sums[w + half]);
-    }
-    return sums[0];
   }
 
-  // Sums `squares`, and gives all warps the first one's `alpha`.
-  DEVICE void share_squares(Real<T>& squares, T& alpha) const {
+  // Sums `squares`, and gives all warps the `alpha` of warp `owner`.
+  DEVICE void share_squares(Real<T>& squares, T& alpha, int owner) const {
     squares = group_sum<Down>(squares);
     if constexpr (Warps == 1) return;
     if (lane_index() == 0) shared().squares[warp] = squares;
-    if (thread_index() == 0) shared().alpha = alpha;
+    if (thread_index() == 32 * owner) shared().alpha = alpha;
     sync_block();
     squares = total(shared().squares), alpha = shared().alpha;
   }
@@ -74,14 +72,15 @@ template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
     UNROLL for (int c = 0; c < C; c++) if (c >= first) products[c] = group_sum<Down>(products[c]);
     if constexpr (Warps == 1) return;
     T(*const parts)[Warps] = shared().products + lane_index() / Down;
-    UNROLL for (int c = 0; c < C; c++) if (c >= first && lane_index() % Down == 0) parts[c * Across][warp] = products[c];
+    UNROLL for (int c = 0; c < C; c++) if (c >= first && lane_index() % Down == 0) parts[c * Across][warp] =
+        products[c];
     sync_block();
     UNROLL for (int c = 0; c < C; c++) if (c >= first) products[c] = total(parts[c * Across]);
   }
 
-  // The reflector for `alpha` and the x that `for_each(visit)` goes through, which may be rescaled. `has_x` says that
-  // the column has a row below alpha.
-  template <class ForEach> DEVICE Householder<T> reflector(T alpha, bool has_x, ForEach for_each) const {
+  // The reflector for the `alpha` of warp `owner` and the x that `for_each(visit)` goes through, which may be rescaled.
+  // `has_x` says that the column has a row below alpha.
+  template <class ForEach> DEVICE Householder<T> reflector(T alpha, int owner, bool has_x, ForEach for_each) const {
     using H = Householder<T>;
     Real<T> squares, unscale = 1;
     bool x_is_zero = !has_x;
@@ -89,7 +88,7 @@ template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
       Real<T> sums[2] = {};
       for_each([&](T& x, int i) { sums[i % 2] = add_square(sums[i % 2], x); });
       Real<T> below = sums[0] + sums[1];
-      share_squares(below, alpha);
+      share_squares(below, alpha, owner);
       squares = add_square(below, alpha);
       const bool is_sound = H::is_moderate(squares) && (below > 0 || !has_x);
       if (__builtin_expect(is_rescaled || !warp_any(!is_sound), true)) break;
@@ -127,9 +126,12 @@ template <class T, class Tile, Order O> struct Sheet {
   DEVICE int row(int r) const { return top + r * Down + lane_down(); }
   DEVICE static int column(int c) { return c * Across + lane_across(); }
   DEVICE Team team() const { return {warp}; }
-  // The first slot that can hold row j or a later one, given the slot that it has in the first warp.
+  // The first slot that can hold row j or a later one, given the slot that row j has in its own warp.
   DEVICE static int first_slot(int slot) { return stacked ? 0 : slot; }
 
+  DEVICE bool is_below(int r, int j, int row_slot) const {
+    return (r > row_slot && (!stacked || Tile::max_n <= Tile::max_m)) || row(r) > j;
+  }
   DEVICE bool has(int r, int c) const {
     constexpr bool whole = Tile::exact && Tile::max_m % Down == 0;
     return (whole || row(r) < m) && ((Tile::exact && (c + 1) * Across <= Tile::max_n) || column(c) < n);
@@ -144,7 +146,8 @@ template <class T, class Tile, Order O> struct Sheet {
     from.fetch();
     team().clear();
     from.wait();
-    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) a[r][c] = from.get(row(r) - top, column(c), has(r, c));
+    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) a[r][c] =
+        from.get(row(r) - top, column(c), has(r, c));
   }
 
   DEVICE void store(Matrix<T, O> matrix, bool is_real) const {
@@ -164,28 +167,33 @@ template <class T, class Tile, Order O> struct Sheet {
 
   // Column j below the diagonal, with zeros above, in every lane that has its rows.
   DEVICE void below_diagonal(T (&x)[R], int j, int row_slot, int column_slot) const {
-    UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+    UNROLL for (int r = 0; r < R; r++) {
+      if (r < first_slot(row_slot)) continue;
       x[r] = from_column(a[r][column_slot], j);
-      if (r <= row_slot) x[r] = choose(row(r) > j, x[r], T{});
+      x[r] = choose(is_below(r, j, row_slot), x[r], T{});
     }
   }
 
   // Applies I - tau v vᴴ to the columns from `first` on.
   DEVICE void reflect(const T (&v)[R], T tau, int first, int row_slot, int column_slot) {
     T products[C];
-    UNROLL for (int c = column_slot; c < C; c++) {
+    UNROLL for (int c = 0; c < C; c++) {
+      if (c < column_slot) continue;
       // Two chains where there are too few columns to hide the latency of one.
       T sums[2] = {};
       const int chains = C - column_slot < 3 && R - first_slot(row_slot) > 4 ? 2 : 1;
-      UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+      UNROLL for (int r = 0; r < R; r++) {
+        if (r < first_slot(row_slot)) continue;
         sums[r % chains] = subtract_product(sums[r % chains], negate(conjugate_if<true>(v[r])), a[r][c]);
       }
       products[c] = chains == 1 ? sums[0] : add(sums[0], sums[1]);
     }
     team().share_products(products, column_slot);
-    UNROLL for (int c = column_slot; c < C; c++) {
+    UNROLL for (int c = 0; c < C; c++) {
+      if (c < column_slot) continue;
       const T w = multiply(tau, products[c]);
-      UNROLL for (int r = first_slot(row_slot); r < R; r++) {
+      UNROLL for (int r = 0; r < R; r++) {
+        if (r < first_slot(row_slot)) continue;
         subtract_product_if(c > column_slot || column(c) >= first, a[r][c], v[r], w);
       }
     }

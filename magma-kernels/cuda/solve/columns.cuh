@@ -76,7 +76,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
           arrive();
           fetch(stage + ahead);
           // A branch spares the tensor cores the rows past the matrix, which a predicate does not.
-          if (takes_part(step)) !Packed && groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
+          if (takes_part(step)) !Packed&& groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
         }
         ROLLED for (; Forward ? step < min(top + G, groups) : step >= top; step += direction) {
           arrive();

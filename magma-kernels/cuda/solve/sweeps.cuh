@@ -6,7 +6,8 @@ namespace magma {
 enum class Diagonal { NoSweep, Unit, Stored };
 enum class Pivoting { None, Before, After };
 
-template <Diagonal Lower, Diagonal Upper, Pivoting P, bool Identity, bool Conjugate, bool Adjoint = false> struct Sweeps {
+template <Diagonal Lower, Diagonal Upper, Pivoting P, bool Identity, bool Conjugate, bool Adjoint = false>
+struct Sweeps {
   static constexpr Diagonal lower = Lower, upper = Upper;
   static constexpr bool pivots = P != Pivoting::None, pivots_before = P == Pivoting::Before,
                         pivots_after = P == Pivoting::After;

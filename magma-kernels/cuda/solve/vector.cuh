@@ -47,7 +47,9 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   // is not read.
   template <bool Lower, Order O> DEVICE static void load(T (&entries)[Chunk], Matrix<T, O> a, int start, int n) {
     // In row-major order a team of lanes reads along each of its rows in turn, and then they exchange the entries.
-    constexpr int longest = sizeof(T) < 16 ? 8 : 4, team = O == Order::ColumnMajor ? 1 : Chunk < longest ? Chunk : longest;
+    constexpr int longest = sizeof(T) < 16 ? 8 : 4, team = O == Order::ColumnMajor ? 1
+                                                           : Chunk < longest       ? Chunk
+                                                                                   : longest;
     const int place = thread_index() % unsigned(team);
     UNROLL for (int i = 0; i < team; i++) {
       const int row = thread_index() - place + i, diagonal = row - start - place;
@@ -67,7 +69,8 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   }
 
   // A warp follows the chunks up to those of its own rows, which it solves and publishes.
-  template <Diagonal D, bool Forward, bool Conjugate, Order O> DEVICE static void sweep(Matrix<T, O> a, T (&x)[Rhs], int n) {
+  template <Diagonal D, bool Forward, bool Conjugate, Order O>
+  DEVICE static void sweep(Matrix<T, O> a, T (&x)[Rhs], int n) {
     if constexpr (D == Diagonal::NoSweep) return;
     const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
     // The threads past the last row repeat it, and nothing uses their results.

@@ -7,7 +7,8 @@ namespace magma {
 
 // For matrices of up to N columns. Unless `Exact`, their size is only known at run time, and each group may have its
 // own number of columns. With `Lower`, only that triangle is copied.
-template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool StagedStore, bool Lower = false> class Stage {
+template <class T, class Tile, int N, Order O, bool Exact, bool StagedLoad, bool StagedStore, bool Lower = false>
+class Stage {
   static constexpr int M = Tile::max_m;
   // Odd pitches keep the transposing copy, and the groups of a warp, in different banks.
   static constexpr int ld = O == Order::RowMajor ? M | 1 : Tile::column_pitch;

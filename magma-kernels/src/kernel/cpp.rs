@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Element, Order, TileShape, WarpTile};
+use crate::{ChunkShape, Element, LaneTile, Order, TileShape, WarpTile};
 
 /// Prints a value as C++.
 pub(super) struct Cpp<T>(pub T);
@@ -32,5 +32,19 @@ impl fmt::Display for Cpp<TileShape> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let TileShape { width, rows, tensor, .. } = self.0;
         write!(f, "TileShape<{width}, {rows}, {tensor}>")
+    }
+}
+
+impl fmt::Display for Cpp<LaneTile> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LaneTile { down, across, m, n, warps, exact, staged, .. } = self.0;
+        write!(f, "LaneTile<{down}, {across}, {m}, {n}, {warps}, {exact}, {staged}>")
+    }
+}
+
+impl fmt::Display for Cpp<ChunkShape> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ChunkShape { height, width, warps, tensor, .. } = self.0;
+        write!(f, "ChunkShape<{height}, {width}, {warps}, {tensor}>")
     }
 }

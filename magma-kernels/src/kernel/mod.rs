@@ -20,7 +20,7 @@ mod cpp;
 pub use blas::{Blas, Walk};
 use cpp::Cpp;
 
-use crate::{Source, Sweeps, TileShape, VectorShape, WarpTile, args};
+use crate::{ChunkShape, LaneTile, Source, Sweeps, TileShape, VectorShape, WarpTile, args};
 
 /// The scalar type of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +77,13 @@ pub enum Template {
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     ColumnSolve { shape: TileShape, warps: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
+    WarpCholesky { tile: WarpTile, rhs: u8, conjugate: bool, a: Order, x: Order },
+    ChunkedCholesky { shape: ChunkShape, a: Order },
+    LaneQr { tile: LaneTile, a: Order },
+    LaneFormQ { tile: LaneTile, a: Order },
+    LaneReflect { tile: LaneTile, v: Order, c: Order },
+    ChunkedReflect { shape: ChunkShape, v: Order, c: Order },
+    ColumnQr { a: Order, form_q: bool },
     ScanDiagonal { lanes: u8 },
     Blas(Blas),
 }
@@ -116,6 +123,26 @@ impl Template {
                 let sweeps = sweeps.cpp(conjugate);
                 instance!(Solve, "VectorSolve", "solve/vector.cuh", registers, chunk, rhs, sweeps, Cpp(a), Cpp(x))
             }
+            Template::WarpCholesky { tile, rhs, conjugate, a, x } => {
+                let (a, x) = (Cpp(a), Cpp(x));
+                instance!(Factor, "WarpCholesky", "cholesky/warp.cuh", tile.registers, Cpp(tile), rhs, conjugate, a, x)
+            }
+            Template::ChunkedCholesky { shape, a } => {
+                instance!(Factor, "ChunkedCholesky", "cholesky/chunked.cuh", shape.registers, Cpp(shape), Cpp(a))
+            }
+            Template::LaneQr { tile, a } => {
+                instance!(Factor, "LaneQr", "qr/lanes.cuh", tile.registers, Cpp(tile), Cpp(a))
+            }
+            Template::LaneFormQ { tile, a } => {
+                instance!(Factor, "LaneFormQ", "qr/lanes.cuh", tile.registers, Cpp(tile), Cpp(a))
+            }
+            Template::LaneReflect { tile, v, c } => {
+                instance!(Reflect, "LaneReflect", "qr/lanes.cuh", tile.registers, Cpp(tile), Cpp(v), Cpp(c))
+            }
+            Template::ChunkedReflect { shape, v, c } => {
+                instance!(Reflect, "ChunkedReflect", "qr/chunked.cuh", shape.registers, Cpp(shape), Cpp(v), Cpp(c))
+            }
+            Template::ColumnQr { a, form_q } => instance!(Factor, "ColumnQr", "qr/column.cuh", 64, Cpp(a), form_q),
             Template::ScanDiagonal { lanes } => instance!(Scan, "ScanDiagonal", "lu/diagonal.cuh", 64, lanes),
             Template::Blas(blas) => blas.instance(),
         }

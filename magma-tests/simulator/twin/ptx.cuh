@@ -4,6 +4,7 @@
 
 #define DEVICE inline
 #define OUTLINED __attribute__((noinline))
+#define INLINED
 #define UNROLL
 #define ROLLED
 

@@ -5,7 +5,7 @@ use std::{collections::HashSet, env, iter};
 use anyhow::{Context, Result};
 use magma_core::{
     Order, Precision, Scalar,
-    plan::{Plan, Problem, ProductShape, Routine, TileShape, VectorShape, WarpShape},
+    plan::{ChunkShape, LaneShape, Plan, Problem, ProductShape, Routine, TileShape, VectorShape, WarpShape},
 };
 use magma_kernels::{Blas, Compiler, Element, Kernel, Sweeps, Template, Walk};
 use magma_macros::precisions;
@@ -29,11 +29,16 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
     let shape = TileShape { width: 8, rows: 1, tensor, registers: 128 };
     let chunks = VectorShape { chunk: 4, registers: 64 };
     let tiles = ProductShape { height: 16, width: 8, down: 2, across: 1, tensor, registers: 128 };
+    let chunk = ChunkShape { height: 16, width: 16, warps: 2, tensor, registers: 128 };
+    let sheet = LaneShape { down: 8, across: 4, rows: 2, columns: 2, registers: 128, staged: false };
+    let sheet = sheet.tile(element, 40, 8, a);
     let next = |template: &Template| {
         Some(match template {
             Template::WarpLu { .. } => Template::WarpInverse { tile, a, x: a },
             Template::WarpInverse { .. } => Template::WarpSolve { tile, rhs: 2, sweeps, conjugate, a, x },
-            Template::WarpSolve { .. } => Template::BlockLu { shape, a, packed: true, one_panel: false },
+            Template::WarpSolve { .. } => {
+                Template::BlockLu { shape, a, packed: true, one_panel: false, bordered: true }
+            }
             Template::BlockLu { .. } => Template::BlockLuSolve { shape, a, packed: false, rhs: 1, x },
             Template::BlockLuSolve { .. } => Template::UnblockedLu { a },
             Template::UnblockedLu { .. } => Template::StripSolve { shape, sweeps, conjugate, a, x, packed: true },
@@ -47,7 +52,14 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
                 packed: true,
             },
             Template::ColumnSolve { .. } => Template::VectorSolve { shape: chunks, rhs: 2, sweeps, conjugate, a, x },
-            Template::VectorSolve { .. } => Template::ScanDiagonal { lanes: 8 },
+            Template::VectorSolve { .. } => Template::WarpCholesky { tile, rhs: 1, conjugate, a, x },
+            Template::WarpCholesky { .. } => Template::ChunkedCholesky { shape: chunk, a },
+            Template::ChunkedCholesky { .. } => Template::LaneQr { tile: sheet, a },
+            Template::LaneQr { .. } => Template::LaneFormQ { tile: sheet, a },
+            Template::LaneFormQ { .. } => Template::LaneReflect { tile: sheet, v: a, c: x },
+            Template::LaneReflect { .. } => Template::ChunkedReflect { shape: chunk, v: a, c: a },
+            Template::ChunkedReflect { .. } => Template::ColumnQr { a, form_q: false },
+            Template::ColumnQr { .. } => Template::ScanDiagonal { lanes: 8 },
             Template::ScanDiagonal { .. } => Template::Blas(Blas::SwapRows { a }),
             Template::Blas(blas) => Template::Blas(match blas {
                 Blas::SwapRows { .. } => Blas::Product { shape: tiles, a, b: x, packed: true },

@@ -1,18 +1,36 @@
 //! The launches of `cuda/cholesky/`.
 
-use magma_kernels::Element;
+use magma_kernels::{
+    Element, Kernel, Staging, Template,
+    args::{self, Args},
+};
 
-use super::Launch;
+use super::{Launch, matrices, on_chunks, on_warps, shape};
 use crate::{matrix::View, plan::Plan};
 
 /// `views` are the source, the factors and `info`.
 pub(super) fn factor(
-    _element: Element,
-    _views: [View; 3],
-    _first: usize,
-    _x: Option<View>,
-    _x_conjugate: bool,
-    _plan: Plan,
+    element: Element,
+    views: [View; 3],
+    first: usize,
+    x: Option<View>,
+    x_conjugate: bool,
+    plan: Plan,
 ) -> Launch {
-    todo!()
+    let (View { rows: n, count, order: a, .. }, [source, factors, info]) = (views[0], views.map(matrices));
+    let (shape, first, pivots) = (shape(views[0]), first as i32, matrices(None));
+    let args = Args { factor: args::Factor { shape, source, factors, pivots, info, x: matrices(x), first } };
+    let kernel = |template| Kernel::new(template, element);
+    match plan {
+        Plan::Warp(warp) => {
+            let (tile, (rhs, x)) = (warp.unpermuted_tile(element, n, a), x.map_or((0, a), |x| (x.columns, x.order)));
+            let staged_columns = if tile.staging == Staging::None { 0 } else { n };
+            let stage_bytes = warp.stage_bytes(element, n, staged_columns) + warp.stage_bytes(element, n, rhs);
+            let conjugate = x_conjugate && element.complex && rhs > 0;
+            let template = Template::WarpCholesky { tile, rhs: rhs as u8, conjugate, a, x };
+            on_warps(kernel(template), args, warp, count, stage_bytes)
+        }
+        Plan::Chunked(shape) => on_chunks(kernel(Template::ChunkedCholesky { shape, a }), args, shape, count),
+        _ => unreachable!("{plan} is not a Cholesky kernel"),
+    }
 }

@@ -11,7 +11,7 @@ mod solve;
 use elementwise::Update;
 pub(super) use elementwise::addresses;
 use magma_kernels::{
-    Element, Kernel, WarpShape,
+    ChunkShape, Element, Kernel, WarpShape,
     args::{self, Args, Matrices},
 };
 pub(super) use product::Product;
@@ -53,8 +53,10 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
             let element = of(&[source, factors, x.unwrap_or(factors)]);
             mixed::wrap(cholesky::factor(element, [source, factors, info], first, x, x_conjugate, plan), op)
         }
-        Op::Qr { source, factors, tau, plan } => qr::factor(of(&[source, factors, tau]), source, factors, tau, plan),
-        Op::FormQ { a, tau, plan } => qr::form_q(of(&[a, tau]), a, tau, plan),
+        Op::Qr { source, factors, tau, plan } => {
+            qr::factor(of(&[source, factors, tau]), source, factors, tau, false, plan)
+        }
+        Op::FormQ { a, tau, plan } => qr::factor(of(&[a, tau]), a, a, tau, true, plan),
         Op::Reflect { v, tau, c, adjoint, plan } => qr::reflect(of(&[v, tau, c]), v, tau, c, adjoint, plan),
         Op::Substitute { triangles, pivots, x, sweeps, plan } => {
             mixed::wrap(solve::substitute(gpu, of(&[triangles, x]), triangles, pivots, x, sweeps, plan), op)
@@ -120,6 +122,11 @@ fn on_warps(kernel: Kernel, args: Args, warp: WarpShape, jobs: usize, stage_byte
         threads: 32 * per_block,
         shared_bytes: per_block * stage_bytes,
     }
+}
+
+fn on_chunks(kernel: Kernel, args: Args, shape: ChunkShape, blocks: usize) -> Launch {
+    let (threads, shared_bytes) = (32 * usize::from(shape.warps), shape.shared_bytes(kernel.element));
+    Launch { kernel, args, blocks, threads, shared_bytes }
 }
 
 fn on_threads(kernel: Kernel, args: Args, threads: usize) -> Launch {

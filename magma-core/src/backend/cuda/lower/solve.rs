@@ -1,7 +1,7 @@
 //! The launches of `cuda/solve/`.
 
 use magma_kernels::{
-    Element, Kernel, Order, Staging, Sweeps, Template, VectorShape, WarpTile,
+    Element, Kernel, Order, Staging, Sweeps, Template, VectorShape,
     args::{self, Args},
 };
 
@@ -30,9 +30,8 @@ pub(super) fn substitute(
             // As many right-hand sides per job as there is room for, spread evenly over the jobs.
             let room = (2..=8).rev().find(|&rhs| warp.fits(element, n, n, rhs, gpu.shared_bytes)).unwrap_or(1);
             let rhs = columns.div_ceil(columns.div_ceil(room));
-            let tile = warp.tile(element, n, n, a);
+            let tile = warp.unpermuted_tile(element, n, a);
             let staged = tile.staging == Staging::Both;
-            let tile = if staged { tile } else { WarpTile { staging: Staging::None, ..tile } };
             let stage_bytes =
                 warp.stage_bytes(element, n, if staged { n } else { 0 }) + warp.stage_bytes(element, n, rhs);
             let template = Template::WarpSolve { tile, rhs: rhs as u8, sweeps, conjugate, a, x };
