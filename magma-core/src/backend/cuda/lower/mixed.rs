@@ -20,7 +20,12 @@ pub(super) fn wrap(launch: Launch, op: &Op) -> Launch {
     let Some(selection) = written.members else { return launch };
     // No matrix is longer.
     const ALL: usize = 1 << 30;
-    let (rows, columns) = match launch.kernel.template {
+    let mut template = launch.kernel.template;
+    if let Template::StripSolve { packed, .. } = &mut template {
+        // It promises an order that is a multiple of 8, which only the largest is known to have.
+        *packed = false;
+    }
+    let (rows, columns) = match template {
         Template::StripSolve { shape, .. } => (ALL, shape.width.into()),
         Template::VectorSolve { rhs, .. } => (ALL, rhs.into()),
         Template::Blas(Blas::Product { shape, .. }) => shape.tile(),
@@ -36,5 +41,5 @@ pub(super) fn wrap(launch: Launch, op: &Op) -> Launch {
             _ => Args { mixed_factor: Mixed { uniform: launch.args.factor, members } },
         }
     };
-    Launch { kernel: Kernel { mixed: true, ..launch.kernel }, args, ..launch }
+    Launch { kernel: Kernel { template, mixed: true, ..launch.kernel }, args, ..launch }
 }
