@@ -26,4 +26,12 @@ fn slice_freed_while_lent(queue: &Queue, slice: CudaSlice<f64>) {
     drop(lent);
 }
 
+fn product_over_its_factor(queue: &Queue, a: &mut Batch<f64>) -> Result<()> {
+    gemm(queue, Transpose::No, Transpose::No, 1.0, a.as_ref(), a.as_ref(), 0.0, a.as_mut())
+}
+
+fn one_mixed_batch_as_factors_and_b(queue: &Queue, a: &mut mixed::MixedBatch<f64>) -> Result<()> {
+    mixed::potrs(queue, Uplo::Lower, a.as_ref(), a.as_mut())
+}
+
 fn main() {}

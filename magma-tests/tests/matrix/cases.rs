@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use crate::{
     harness::{
-        call::Call,
+        call::{Call, Uniform},
         flags::Flags,
         outcome::{Factored, Outcome},
         plans::{blocked, chunked, lanes, recursive, tiled},
@@ -149,21 +149,22 @@ impl Case {
         };
         let flags = Flags { transpose, uplo: self.uplo().unwrap_or(Uplo::Lower), ..Flags::PLAIN };
         let healthy = if self.uplo.is_some() { Kind::Hermitian(Hermitian::Dominant) } else { Kind::Dominant };
-        let mut factored = Vec::new();
-        for &routine in routines {
+        let trials = Vec::from_iter(routines.iter().map(|&routine| {
             let problem = problem(routine, precision, [m, n, nrhs], batch);
             let trial = sweep(routine).map_or(Trial::new(problem), |sweep| sweep.trial(problem));
-            let trial = Trial { flags, ..trial.placed(Placement::Odd) };
-            let mut specimens = trial.specimens_of(0, vec![healthy; batch]);
-            specimens[batch / 2] =
-                Specimen::new(healthy, matrix::<T>(&self.a, m, n), matrix::<T>(&self.b, m, problem.rhs));
+            Trial { flags, ..trial.placed(Placement::Odd) }
+        }));
+        let (mut specimens, mut factored) =
+            (trials[trials.len() - 1].specimens_of(0, vec![healthy; batch]), Vec::new());
+        specimens[batch / 2] = Specimen::new(healthy, matrix::<T>(&self.a, m, n), matrix::<T>(&self.b, m, nrhs));
+        for trial in trials {
             let queue = trial.planned(queue)?;
-            let mut call = Call::<T>::on(&queue, &trial, specimens.clone(), factored)?;
+            let mut call = Uniform::<T>::on(&queue, &trial, specimens.clone(), factored)?;
             call.enqueue()?;
             let outcome = call.outcome()?;
             for (index, specimen) in specimens.iter().enumerate() {
                 let verdict = if index == batch / 2 {
-                    self.judge::<T>(routine, &outcome, index)
+                    self.judge::<T>(trial.problem.routine, &outcome, index)
                 } else {
                     trial.family().check(
                         &trial,

@@ -14,13 +14,13 @@ use magma_core::{
     plan::{Plan, Problem, Routine, TileShape},
 };
 
-use super::assert_error;
 use crate::harness::{
-    call::{self, Call},
+    call,
     child::{self, is_child},
     family::samples,
     setting::{Need, lacks, queue, skip},
     trial::Trial,
+    verdict::assert_error,
 };
 
 /// Runs the calling test in a process that finds only these of the simulator's libraries.
@@ -84,7 +84,7 @@ fn without_cublas_a_blocked_call_is_an_error_with_its_inputs_intact() -> Result<
         let trial = samples(Precision::D).into_iter().find(|trial| matches!(trial.plan, Some(Plan::Blocked { .. })));
         let trial = trial.unwrap();
         let queue = trial.planned(&queue())?;
-        let mut call = Call::<f64>::new(&queue, &trial)?;
+        let mut call = call::new::<f64>(&queue, &trial)?;
         assert_error(call.enqueue(), &["cuBLAS", "LD_LIBRARY_PATH"]);
         call.check_unchanged()?;
         invert(&queue)?;

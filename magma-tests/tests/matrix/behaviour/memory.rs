@@ -6,14 +6,15 @@ use magma_core::{
     plan::{Plan, Routine},
 };
 
-use super::assert_error;
+use super::owned;
 use crate::harness::{
-    call::Call,
+    call,
     child::alone,
     family::samples,
     meter::Meter,
     setting::{Need, device, lacks, queue},
     simulator::simulator,
+    verdict::assert_error,
 };
 
 /// Makes `work` fail at allocation `k`, and tells whether it had that many.
@@ -59,7 +60,7 @@ fn every_allocation_of_a_call_in_place_may_fail() -> Result<()> {
     for trial in samples(Precision::D) {
         let failures = fail_each_allocation(|queue, k| {
             let queue = trial.planned(queue)?;
-            let mut call = Call::<f64>::new(&queue, &trial)?;
+            let mut call = call::new::<f64>(&queue, &trial)?;
             let has_failed = fails_at(k, || call.enqueue())?;
             if has_failed {
                 call.check_unchanged()?;
@@ -90,13 +91,16 @@ fn every_allocation_of_the_owning_layer_may_fail() -> Result<()> {
             for x in [lu.inverse(queue)?, a.inverse(queue)?.matrices, a.inverse_with_logdet(&composed)?.0.matrices] {
                 assert_eq!(x.to_vec(queue)?, [-2.0, 1.0, 1.5, -0.5]);
             }
+            for (result, wanted) in owned::use_all(queue, &owned::inputs(queue)?)? {
+                assert_eq!(result.to_vec(queue)?, [wanted]);
+            }
             Ok(())
         };
         let has_failed = fails_at(k, work)?;
         work()?;
         Ok(has_failed)
     })?;
-    ensure!(failures > 10, "only {failures} allocations");
+    ensure!(failures > 25, "only {failures} allocations");
     Ok(())
 }
 
@@ -118,7 +122,7 @@ fn memory_stays_flat_over_10_000_calls() {
     alone(|| {
         let (queue, trials) = (queue(), samples(Precision::D));
         let (meter, queues) = (Meter::new(&queue), Vec::from_iter(trials.iter().map(|t| t.planned(&queue).unwrap())));
-        let mut calls = Vec::from_iter(queues.iter().zip(&trials).map(|(q, t)| Call::<f64>::new(q, t).unwrap()));
+        let mut calls = Vec::from_iter(queues.iter().zip(&trials).map(|(q, t)| call::new::<f64>(q, t).unwrap()));
         let a = Batch::<f64>::zeros(&queue, 40, 40, 100).unwrap();
         let mut levels_after = |count: usize| {
             for _ in 0..count.div_ceil(calls.len()) {

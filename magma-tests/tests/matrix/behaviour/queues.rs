@@ -5,11 +5,11 @@ use std::{sync::Barrier, thread};
 use anyhow::{Context, Result};
 use magma_core::{Batch, Device, Precision};
 
-use super::assert_error;
 use crate::harness::{
     call,
     family::samples,
     setting::{Need, lacks, queue},
+    verdict::assert_error,
 };
 
 /// Only the hand-over orders the solve after the factorization. The simulator picks another order each time.

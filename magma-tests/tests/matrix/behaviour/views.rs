@@ -6,8 +6,10 @@ use magma_core::{
     cudarc::driver::CudaContext, gesv, getrs,
 };
 
-use super::assert_error;
-use crate::harness::setting::{Need, device, lacks, queue};
+use crate::harness::{
+    setting::{Need, device, lacks, queue},
+    verdict::assert_error,
+};
 
 const A: [f64; 4] = [1.0, 2.0, 3.0, 4.0];
 const FACTORS: [f64; 4] = [2.0, 0.5, 4.0, 1.0];

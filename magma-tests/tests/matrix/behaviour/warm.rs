@@ -1,8 +1,9 @@
 //! A call that has run once gives the same bits again, waits for nothing, and replays in a CUDA graph.
 
 use anyhow::{Context, Result, ensure};
+use itertools::iproduct;
 use magma_core::{
-    Batch, BorrowedMut, Info, Layout, Pivots, Queue, Scalar,
+    Batch, BorrowedMut, Buffer, Info, Layout, Pivots, Queue, Scalar,
     cudarc::driver::{
         CudaGraph,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
@@ -13,8 +14,9 @@ use magma_core::{
 };
 use magma_macros::precisions;
 
+use super::owned;
 use crate::harness::{
-    call::{self, Call},
+    call,
     child::alone,
     family::samples,
     setting::{Need, lacks, queue},
@@ -33,7 +35,7 @@ fn capture(queue: &Queue, work: impl FnOnce() -> magma_core::Result<()>) -> Resu
 }
 
 fn repeat_and_replay<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
-    let mut call = Call::<T>::new(queue, trial)?;
+    let mut call = call::new::<T>(queue, trial)?;
     call.enqueue()?;
     let first = call.check()?.bits();
 
@@ -67,7 +69,8 @@ fn warm_calls<T: Scalar>() {
     if Need::RealGpu.is_met() {
         // Enough blocks for their order to vary from run to run, and products large enough for cuBLAS to split.
         let sizes = [(32, 3000), (100, 300), (600, 5)];
-        trials.extend(sizes.map(|(n, batch)| Trial::new(Problem::square(Routine::Gesv, T::PRECISION, n, batch))));
+        let all = iproduct!([Routine::Gesv, Routine::Posv, Routine::Gels], sizes);
+        trials.extend(all.map(|(routine, (n, batch))| Trial::new(Problem::square(routine, T::PRECISION, n, batch))));
     }
     alone(|| {
         // The first pass compiles in parallel.
@@ -93,6 +96,17 @@ fn replay_owned_solve() -> Result<()> {
         graph.launch()?;
         assert_eq!(b.to_vec(&queue)?, x);
     }
+
+    // A result must not outlive its graph's allocation, so each is copied out.
+    let inputs = owned::inputs(&queue)?;
+    let wanted = Vec::from_iter(owned::use_all(&queue, &inputs)?.into_iter().map(|(_, wanted)| wanted));
+    let mut copies = Buffer::zeros(&queue, wanted.len())?;
+    let graph = capture(&queue, || {
+        let results = owned::use_all(&queue, &inputs)?;
+        results.iter().enumerate().try_for_each(|(index, (result, _))| copies.copy_from(&queue, index, result.buffer()))
+    })?;
+    graph.launch()?;
+    assert_eq!(copies.to_vec(&queue)?, wanted);
     Ok(())
 }
 

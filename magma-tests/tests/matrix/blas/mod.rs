@@ -1,6 +1,7 @@
 //! The BLAS. `verdict` judges a result, and the rest choose the trials.
 
 mod elementwise;
+mod owned;
 mod products;
 mod samples;
 mod trsm;
@@ -30,7 +31,7 @@ const NAN: c64 = c64::new(f64::NAN, f64::NAN);
 
 /// α and β: in general, and with each value that has rules or paths of its own. There are seven, so that they meet
 /// every placement.
-const SCALARS: [(c64, c64); 7] = {
+pub const SCALARS: [(c64, c64); 7] = {
     let Flags { alpha, beta, .. } = Flags::PLAIN;
     let (zero, one, minus_one) = (c64::ZERO, c64::ONE, c64::new(-1.0, 0.0));
     [(alpha, beta), (one, zero), (zero, beta), (minus_one, one), (alpha, zero), (zero, zero), (zero, one)]
@@ -77,7 +78,7 @@ impl Family for Blas {
             Routine::Lacpy | Routine::Laset => unless_unread(true, b),
             Routine::Trsm => unless_unread(flags.alpha == c64::ZERO, b),
             // The imaginary part of the diagonal must have no effect.
-            Routine::Herk if !flags.symmetric && flags.beta != c64::ZERO => {
+            Routine::Herk if trial.problem.precision.is_complex() && !flags.symmetric && flags.beta != c64::ZERO => {
                 b.map_indexed(|i, j, entry| if i == j { c64::new(entry.re, [f64::NAN, 7.0][i % 2]) } else { entry })
             }
             _ => unless_unread(flags.beta == c64::ZERO, b),

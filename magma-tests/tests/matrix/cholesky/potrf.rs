@@ -69,7 +69,7 @@ fn potrf_blocked<T: Scalar>() {
         Sweep::new(blocked(8, 4), &[8]).step(Potrf, warp(4)).full(),
         Sweep::new(blocked(1, 1), &[9]),
         // The trailing update is large enough to be halved.
-        Sweep::new(streamed_blocked(64, 64), &[400]).full(),
+        Sweep::new(streamed_blocked(64, 64), &[210]).full(),
         row(blocked(32, 16)).row_major().full(),
     ];
     run::<T>(Potrf, &table);

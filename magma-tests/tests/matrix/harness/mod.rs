@@ -7,6 +7,7 @@ pub mod flags;
 pub mod meter;
 pub mod outcome;
 pub mod owned;
+pub mod periodic;
 pub mod plans;
 pub mod setting;
 pub mod simulator;

@@ -4,7 +4,10 @@ use std::mem;
 
 use anyhow::{Result, ensure};
 use bytemuck::{cast_slice, cast_slice_mut};
-use magma_core::{Batch, BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, Uplo, cudarc::driver::result};
+use magma_core::{
+    Batch, BatchMut, BatchRef, Buffer, Info, Layout, Order, Queue, Scalar, Uplo, cudarc::driver::result,
+    mixed::RawMatrix,
+};
 use magma_tests::dense::{Dense, is_within, narrow, widen};
 
 /// The ways to lay out a batch. They share their kernels, so each costs no compile.
@@ -127,6 +130,12 @@ impl<T: Scalar> Stored<T> {
         view.unwrap()
     }
 
+    /// The first matrix in memory.
+    pub fn first(&self) -> RawMatrix {
+        let Layout { rows, columns, ld, offset, .. } = self.layout;
+        RawMatrix { address: self.buffer.address() + (self.shift + offset * size_of::<T>()) as u64, rows, columns, ld }
+    }
+
     /// Puts back what it held at first.
     pub fn restore(&mut self) -> Result<()> {
         Ok(self.buffer.write(&self.queue, &self.initial)?)
@@ -203,14 +212,24 @@ pub fn unpack<T: Scalar>(entries: &[T], layout: Layout) -> Vec<Dense> {
 /// An `info` of -1 throughout, so that a call that leaves it alone does not pass for a success.
 pub fn stale_info(queue: &Queue, count: usize) -> Result<Info> {
     let info = Info::new(queue, count)?;
-    let (address, bytes) = (info.buffer().address(), count * size_of::<i32>());
-    // SAFETY: the memory is the new buffer's, and it is written in the order of its queue.
+    // SAFETY: nothing else refers to it yet.
+    unsafe { overwrite(queue, info.buffer(), &vec![-1; count]) }?;
+    Ok(info)
+}
+
+/// For a buffer that the library lends only to be read.
+///
+/// # Safety
+/// Nothing else may use the buffer meanwhile, and its owner must allow these values.
+pub unsafe fn overwrite(queue: &Queue, buffer: &Buffer<i32>, values: &[i32]) -> Result<()> {
+    assert_eq!(buffer.len(), values.len());
+    // SAFETY: the memory is the buffer's, it is written in the order of its queue, and the copy is waited for.
     unsafe {
         match queue.cuda_stream() {
-            _ if count == 0 => {}
-            Some(stream) => result::memset_d8_async(address, 0xff, bytes, stream.cu_stream())?,
-            None => (address as *mut u8).write_bytes(0xff, bytes),
+            _ if values.is_empty() => {}
+            Some(stream) => result::memcpy_htod_async(buffer.address(), values, stream.cu_stream())?,
+            None => (buffer.address() as *mut i32).copy_from(values.as_ptr(), values.len()),
         }
     }
-    Ok(info)
+    Ok(queue.synchronize()?)
 }

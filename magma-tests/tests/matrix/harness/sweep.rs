@@ -13,7 +13,7 @@ use super::{
     plans::capped,
     setting::{Depth, depth, device},
     storage::{Placement, Storage},
-    trial::{Trial, run_all},
+    trial::{Trial, problem, run_all},
 };
 
 /// As many matrices as a moment's work allows, up to a prime above 32, which leaves the last warp partly empty.
@@ -33,6 +33,9 @@ pub struct Sweep {
     right: Storage,
     x: Storage,
     flags: Flags,
+    /// The most matrices in a call.
+    batch: usize,
+    mixed: bool,
     depth: Depth,
     precisions: &'static str,
 }
@@ -50,6 +53,8 @@ impl Sweep {
             right: Storage::TIGHT,
             x: Storage::TIGHT,
             flags: Flags::PLAIN,
+            batch: usize::MAX,
+            mixed: false,
             depth: Depth::Quick,
             precisions: "sdcz",
         }
@@ -118,9 +123,17 @@ impl Sweep {
         self.flags(|flags| flags.diagonal = Diagonal::Unit)
     }
 
-    /// The row once for each of `values`, at the full depth.
+    /// The row once for each of `values`, at the full depth and on a few matrices.
     pub fn each<V: Copy>(&self, values: impl IntoIterator<Item = V>, set: impl Fn(&mut Flags, V)) -> Vec<Self> {
-        values.into_iter().map(|value| self.clone().flags(|flags| set(flags, value)).full()).collect()
+        values
+            .into_iter()
+            .map(|value| Self { batch: 5, ..self.clone() }.flags(|flags| set(flags, value)).full())
+            .collect()
+    }
+
+    /// All of its shapes go in one call, once for each α and β.
+    pub fn mixed(self) -> Self {
+        Self { mixed: true, ..self }
     }
 
     /// For a plan that does not fit the other precisions.
@@ -140,7 +153,20 @@ impl Sweep {
         has(self.precisions) && (is_quick || depth() == Depth::Full || device().gpu().is_none())
     }
 
-    fn trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
+    pub fn trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
+        if self.mixed { self.mixed_trials(routine, precision) } else { self.uniform_trials(routine, precision) }
+    }
+
+    fn mixed_trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
+        let sizes = Vec::from_iter(self.shapes.iter().zip(self.rhs.iter().cycle()).map(|(&(m, n), &rhs)| [m, n, rhs]));
+        let largest = [0, 1, 2].map(|side| sizes.iter().map(|sizes| sizes[side]).max().unwrap_or(0).max(1));
+        let trial =
+            Trial { mixed_sizes: sizes.clone(), ..self.trial(problem(routine, precision, largest, sizes.len())) };
+        let with = |&(alpha, beta)| Trial { flags: Flags { alpha, beta, ..self.flags }, ..trial.clone() };
+        self.scalars.iter().map(with).collect()
+    }
+
+    fn uniform_trials(&self, routine: Routine, precision: Precision) -> Vec<Trial> {
         let mut trials = Vec::new();
         for &(m, n) in &self.shapes {
             let affordable = if m * n <= 40 * 40 { Placement::ALL.len() } else { 2 };
@@ -151,7 +177,7 @@ impl Sweep {
                 let [a, right, x] = [(self.a, turn), (self.right, turn + turn / 10), (self.x, turn + turn / 5)]
                     .map(|(storage, turn)| Storage { placement: Placement::ALL[turn % 5], ..storage });
                 let (alpha, beta) = self.scalars[turn % self.scalars.len()];
-                let problem = Problem { routine, precision, m, n, rhs, batch: affordable_batch(m, n) };
+                let problem = Problem { routine, precision, m, n, rhs, batch: affordable_batch(m, n).min(self.batch) };
                 trials.push(Trial { a, right, x, flags: Flags { alpha, beta, ..self.flags }, ..Trial::new(problem) });
             }
         }

@@ -38,6 +38,8 @@ pub struct Trial {
     pub flags: Flags,
     /// One A serves the whole batch.
     pub broadcast: bool,
+    /// m, n and rhs of each matrix, in a call on mixed sizes. `problem` then has the largest.
+    pub mixed_sizes: Vec<[usize; 3]>,
 }
 
 /// The inputs of one matrix of a batch.
@@ -71,7 +73,17 @@ impl Trial {
     /// `problem` as the library would plan it, on tight column-major matrices.
     pub fn new(problem: Problem) -> Self {
         let [a, right, x] = [Storage::TIGHT; 3];
-        Self { problem, plan: None, steps: Vec::new(), a, right, x, flags: Flags::PLAIN, broadcast: false }
+        Self {
+            problem,
+            plan: None,
+            steps: Vec::new(),
+            a,
+            right,
+            x,
+            flags: Flags::PLAIN,
+            broadcast: false,
+            mixed_sizes: Vec::new(),
+        }
     }
 
     /// With every operand in `placement`.
@@ -173,8 +185,11 @@ impl Trial {
             format!("{order:?} {placement:?}{}", if misaligned { " misaligned" } else { "" })
         });
         let (flags, broadcast) = (self.flags, if self.broadcast { " broadcast" } else { "" });
+        let mixed = if self.mixed_sizes.is_empty() { "" } else { " mixed up to" };
         let right = if routine == Routine::Gemm { format!(", b {right}") } else { String::new() };
-        format!("{precision}{routine} {m}x{n} rhs {rhs} batch {batch}{flags}{broadcast}, a {a}{right}, x {x}, {plan}")
+        format!(
+            "{precision}{routine}{mixed} {m}x{n} rhs {rhs} batch {batch}{flags}{broadcast}, a {a}{right}, x {x}, {plan}"
+        )
     }
 }
 

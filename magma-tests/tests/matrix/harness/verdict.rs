@@ -47,3 +47,10 @@ pub fn same_entries(found: &Dense, wanted: &Dense) -> Result<()> {
     }
     Ok(())
 }
+
+/// Asserts that `result` is an error whose message has each of `parts`.
+#[track_caller]
+pub fn assert_error<T>(result: magma_core::Result<T>, parts: &[&str]) {
+    let message = result.err().unwrap_or_else(|| panic!("no error about {parts:?}")).to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "`{message}` lacks one of {parts:?}");
+}

@@ -8,7 +8,6 @@ mod inverse;
 mod owned;
 mod reference;
 mod samples;
-mod scale;
 pub mod verdict;
 
 use anyhow::Result;

@@ -7,7 +7,7 @@ mod reference;
 mod samples;
 mod ungqr;
 mod unmqr;
-mod verdict;
+pub mod verdict;
 
 use anyhow::Result;
 use magma_core::{

@@ -145,3 +145,12 @@ pub fn least_squares(
         Ok(())
     }
 }
+
+/// For `Batch::least_squares`, which keeps no R to tell `info` by.
+pub fn solution(specimen: &Specimen, x: &Dense, info: i32, precision: Precision) -> Result<()> {
+    let a = &specimen.a;
+    let tall = a.transposed(if a.rows() < a.columns() { Transpose::Yes } else { Transpose::No });
+    let expected = first_zero(&reference::geqrf(precision, &tall).factors);
+    ensure!(info == expected || !a.is_finite(), "`info` is {info}, but LAPACK's is {expected}");
+    least_squares(specimen, Transpose::No, x, info, precision)
+}

@@ -1,29 +1,27 @@
-//! Makes the call that a trial describes, and checks all that comes back.
+//! A call on matrices of one size.
 
 use anyhow::Result;
 use magma_core::{
     self as magma, Buffer, Determinants, Info, Pivots, Queue, Scalar, Tau,
-    plan::{
-        Problem,
-        Routine::{self, *},
-    },
+    plan::{Problem, Routine::*},
 };
 use magma_tests::dense::{narrow, widen};
 use num_traits::Float;
 
-use super::{
+use super::Call;
+use crate::harness::{
     flags::Flags,
     outcome::{Factored, Outcome, gather, read_determinants},
     storage::{Placement, Stored, distinct_nans, stale_info},
     trial::{Specimen, Trial, check_each},
 };
 
-/// The arguments of a trial's call, on the device. Those that its routine lacks are empty, or go unused.
-pub struct Call<'a, T: Scalar> {
-    queue: &'a Queue,
-    trial: &'a Trial,
+/// Arguments that its routine lacks are empty, or go unused.
+pub struct Uniform<T: Scalar> {
+    queue: Queue,
+    trial: Trial,
     specimens: Vec<Specimen>,
-    given: Vec<Factored>,
+    pub(super) given: Vec<Factored>,
     a: Stored<T>,
     right: Stored<T>,
     x: Stored<T>,
@@ -33,26 +31,14 @@ pub struct Call<'a, T: Scalar> {
     determinants: Option<Determinants<T>>,
 }
 
-pub fn and_check<T: Scalar>(queue: &Queue, trial: &Trial) -> Result<()> {
-    let mut call = Call::<T>::new(queue, trial)?;
-    call.enqueue()?;
-    call.check().map(drop)
-}
-
-/// Whether one A may serve the whole batch.
-pub fn broadcasts(routine: Routine) -> bool {
-    matches!(routine, Getrs | Potrs | Unmqr | Gemm | Gemv | Trsm | Herk | Laswp | Lacpy | Geadd)
-}
-
-impl<'a, T: Scalar> Call<'a, T> {
-    pub fn new(queue: &'a Queue, trial: &'a Trial) -> Result<Self> {
-        let specimens = trial.specimens();
+impl<T: Scalar> Uniform<T> {
+    pub fn new(queue: &Queue, trial: &Trial, specimens: Vec<Specimen>) -> Result<Self> {
         let given = specimens.iter().filter_map(|specimen| trial.family().given(trial, specimen)).collect();
         Self::on(queue, trial, specimens, given)
     }
 
     /// Unless `given` is empty, it stands in for the specimens' A.
-    pub fn on(queue: &'a Queue, trial: &'a Trial, specimens: Vec<Specimen>, given: Vec<Factored>) -> Result<Self> {
+    pub fn on(queue: &Queue, trial: &Trial, specimens: Vec<Specimen>, given: Vec<Factored>) -> Result<Self> {
         let Problem { routine, m, n, batch, .. } = trial.problem;
         let (count, [a_part, x_part]) = (if trial.broadcast { 1 } else { batch }, trial.parts());
         let [a, right, x] = trial.shapes();
@@ -60,8 +46,8 @@ impl<'a, T: Scalar> Call<'a, T> {
         let matrices = (0..count).map(|k| given.get(k).map_or(&specimens[k].a, |given| &given.factors));
         let a = Stored::part_of(queue, trial.a, [a.0, a.1, count], a_part, matrices)?;
         let right = Stored::new(queue, trial.right, [right.0, right.1, batch], specimens.iter().map(|one| &one.right))?;
-        // Without entries of its own, X starts as NaN.
-        let matrices = specimens.iter().map(|specimen| &specimen.b).filter(|b| !b.entries().is_empty());
+        // An inverse has no B, and starts as NaN.
+        let matrices = specimens.iter().map(|specimen| &specimen.b).filter(|b| (b.rows(), b.columns()) == x);
         let x = Stored::part_of(queue, trial.x, [x.0, x.1, batch], x_part, matrices)?;
 
         let ipiv = Vec::from_iter(given.iter().take(count).flat_map(|given| given.pivots.iter().copied()));
@@ -78,11 +64,34 @@ impl<'a, T: Scalar> Call<'a, T> {
         // The inverse's determinants are optional, so one placement goes without.
         let wanted = matches!(routine, Getri | Potri) || routine == Inverse && trial.a.placement != Placement::Aligned;
         let determinants = wanted.then(|| stale_determinants(queue, batch)).transpose()?;
-        Ok(Self { queue, trial, specimens, given, a, right, x, pivots, tau, info, determinants })
+        Ok(Self {
+            queue: queue.clone(),
+            trial: trial.clone(),
+            specimens,
+            given,
+            a,
+            right,
+            x,
+            pivots,
+            tau,
+            info,
+            determinants,
+        })
     }
 
-    /// The call itself, and nothing else.
-    pub fn enqueue(&mut self) -> magma::Result<()> {
+    /// A, the second factor of a product, and X.
+    pub fn operands(&self) -> [&Stored<T>; 3] {
+        [&self.a, &self.right, &self.x]
+    }
+
+    pub fn judge(&self, outcome: &Outcome) -> Result<()> {
+        let (trial, given) = (&self.trial, |k| self.given.get(if self.trial.broadcast { 0 } else { k }));
+        check_each(&self.specimens, |k, specimen| trial.family().check(trial, specimen, given(k), outcome, k))
+    }
+}
+
+impl<T: Scalar> Call for Uniform<T> {
+    fn enqueue(&mut self) -> magma::Result<()> {
         let Self { queue: q, trial, a, right, x, pivots, tau, info, determinants, .. } = self;
         let Flags { transpose, transpose_right, uplo, side, diagonal, symmetric, reverse, .. } = trial.flags;
         let ([alpha, beta], [_, part]) = ([trial.flags.alpha, trial.flags.beta].map(narrow::<T>), trial.parts());
@@ -119,17 +128,15 @@ impl<'a, T: Scalar> Call<'a, T> {
         }
     }
 
-    /// Puts the matrices back, for another call.
-    pub fn restore(&mut self) -> Result<()> {
+    fn restore(&mut self) -> Result<()> {
         self.a.restore().and_then(|()| self.x.restore())
     }
 
-    pub fn check_unchanged(&self) -> Result<()> {
+    fn check_unchanged(&self) -> Result<()> {
         self.a.check_unchanged().and_then(|()| self.x.check_unchanged())
     }
 
-    /// The results, once all that the call does not own is known to be as it was.
-    pub fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&self) -> Result<Outcome> {
         let Self { queue, a, .. } = self;
         let mut outcome = Outcome { x: self.x.read()?, info: self.info.to_vec(queue)?, ..Outcome::default() };
         self.right.check_unchanged()?;
@@ -147,12 +154,9 @@ impl<'a, T: Scalar> Call<'a, T> {
         Ok(outcome)
     }
 
-    /// The results, once they are known to be right.
-    pub fn check(&self) -> Result<Outcome> {
-        let (Self { trial, specimens, given, .. }, outcome) = (self, self.outcome()?);
-        let given = |k| given.get(if trial.broadcast { 0 } else { k });
-        check_each(specimens, |k, specimen| trial.family().check(trial, specimen, given(k), &outcome, k))?;
-        Ok(outcome)
+    fn check(&self) -> Result<Outcome> {
+        let outcome = self.outcome()?;
+        self.judge(&outcome).map(|()| outcome)
     }
 }
 
