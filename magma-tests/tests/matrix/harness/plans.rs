@@ -22,6 +22,10 @@ pub fn tensor(width: u8, rows: u8) -> Plan {
     Plan::Tiled(TileShape { width, rows, tensor: true, registers: 0 })
 }
 
+pub fn bordered(width: u8, rows: u8, tensor: bool) -> Plan {
+    Plan::Bordered(TileShape { width, rows, tensor, registers: 0 })
+}
+
 pub fn columns(width: u8, rows: u8, tensor: bool, warps: u8) -> Plan {
     Plan::Columns { tile: TileShape { width, rows, tensor, registers: 0 }, warps }
 }
@@ -67,6 +71,7 @@ pub fn capped(plan: Plan, problems: &[Problem]) -> Plan {
     let plans = [128, 168, 255, 96, 64].map(|registers| match plan {
         Plan::Warp(shape) => Plan::Warp(WarpShape { registers, ..shape }),
         Plan::Tiled(shape) => Plan::Tiled(TileShape { registers, ..shape }),
+        Plan::Bordered(shape) => Plan::Bordered(TileShape { registers, ..shape }),
         Plan::Columns { tile, warps } => Plan::Columns { tile: TileShape { registers, ..tile }, warps },
         Plan::Vector(shape) => Plan::Vector(VectorShape { registers, ..shape }),
         Plan::Lanes(shape) => Plan::Lanes(LaneShape { registers, ..shape }),

@@ -10,7 +10,7 @@ use magma_core::{
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{blocked, recursive, staged_warp, streamed_blocked, tensor, tiled, warp},
+    plans::{blocked, bordered, recursive, staged_warp, streamed_blocked, tensor, tiled, warp},
     sweep::{Sweep, run},
 };
 
@@ -64,6 +64,20 @@ fn getrf_tiled<T: Scalar>() {
         row(tensor(32, 2)).only("sd").full(),
         row(tiled(16, 4)).only("sdc").full(),
         row(tiled(8, 1)).shapes(&[(1024, 9)]).only("sdc").full(),
+    ];
+    run::<T>(Getrf, &table);
+}
+
+#[precisions]
+#[test]
+fn getrf_bordered<T: Scalar>() {
+    let row = |plan| Sweep::new(plan, &[33, 34, 37, 40, 65, 72, 99]);
+    let table = [
+        row(bordered(16, 1, true)),
+        row(bordered(16, 1, false)).row_major(),
+        row(bordered(32, 1, true)).shapes(&[(257, 257)]).only("sd").full(),
+        row(bordered(16, 2, true)).shapes(&[(129, 129)]).row_major().full(),
+        row(bordered(8, 1, false)).misaligned().full(),
     ];
     run::<T>(Getrf, &table);
 }

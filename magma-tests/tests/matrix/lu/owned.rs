@@ -13,7 +13,7 @@ use super::verdict;
 use crate::harness::{
     outcome::{Outcome, gather, read_determinants},
     owned::{on_batch, trials},
-    plans::{blocked, tiled, warp},
+    plans::{blocked, bordered, tiled, warp},
     setting::{Need, lacks, queue},
     storage::{Stored, read_batch},
     sweep::Sweep,
@@ -77,6 +77,7 @@ fn owned_lu<T: Scalar>() {
     let rows = [
         row(3, warp(1)),
         row(35, tiled(16, 1)),
+        row(35, bordered(16, 1, true)),
         row(20, Plan::Unblocked),
         row(35, blocked(16, 8)),
         ((35, 35), Sweep::new(blocked(16, 8), &[]).row_major().conjugated()),

@@ -6,7 +6,7 @@ use magma_core::{
 };
 
 use crate::harness::{
-    plans::{blocked, columns, recursive, streamed_blocked, streamed_recursive, tensor, tiled, vector, warp},
+    plans::{blocked, bordered, columns, recursive, streamed_blocked, streamed_recursive, tensor, tiled, vector, warp},
     storage::Placement,
     sweep::Sweep,
     trial::Trial,
@@ -20,6 +20,7 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
         (Getrf, 13, plain(warp(4)), Placement::Odd),
         (Getrf, 70, plain(tiled(16, 1)), Placement::Tight),
         (Getrf, 70, plain(tensor(16, 2)).row_major(), Placement::Aligned),
+        (Getrf, 35, plain(bordered(16, 1, true)), Placement::Odd),
         (Getrf, 35, plain(Plan::Unblocked), Placement::Odd),
         (Getrf, 35, plain(blocked(16, 8)), Placement::Pointers),
         (Getrf, 35, plain(streamed_blocked(16, 8)), Placement::Odd),

@@ -13,7 +13,7 @@ use crate::{
         call,
         flags::{DIAGONALS, SIDES, TRANSPOSES, UPLOS},
         plans::{chunked, product, tensor, tiled, vector},
-        setting::{Depth, Need, depth, lacks},
+        setting::{Need, lacks},
         sweep::{Sweep, run},
         trial::{Trial, problem, run_all},
     },
@@ -39,6 +39,8 @@ fn getrf_mixed<T: Scalar>() {
     let table = [
         row(tiled(16, 1)),
         all_empty(tiled(16, 1)),
+        // No block holds the tall one, so it runs by itself.
+        row(Plan::Unblocked).shapes(&[(5000, 3)]),
         row(tensor(16, 2)).row_major().full(),
         row(tensor(32, 1)).full(),
         row(tiled(16, 1)).misaligned().full(),
@@ -114,29 +116,15 @@ fn trsm_mixed<T: Scalar>() {
     run::<T>(Trsm, &table);
 }
 
-/// Under the library's own plans.
-fn with_small_ones<T: Scalar>(large: [usize; 3]) {
-    let mixed_sizes = vec![large, [3, 3, 1], [0, 0, 1], [40, 40, 9], [200, 200, 2]];
-    let trial =
-        |routine| Trial { mixed_sizes: mixed_sizes.clone(), ..Trial::new(problem(routine, T::PRECISION, large, 5)) };
-    let routines = if large[0] == large[1] { &[Getrf, Getrs, Potrf, Potrs, Gemm, Trsm][..] } else { &[Getrf, Gemm] };
-    run_all(&Vec::from_iter(routines.iter().copied().map(trial)), call::and_check::<T>);
-}
-
-/// No block holds its rows, so it runs by itself.
-#[precisions]
-#[test]
-fn a_tall_matrix_among_small_ones<T: Scalar>() {
-    if Need::Host.is_met() || depth() == Depth::Full {
-        with_small_ones::<T>([5000, 6, 2]);
-    }
-}
-
-/// It has work for a whole GPU, so it runs by itself.
+/// It has work for a whole GPU, so it runs by itself. The plans are the library's.
 #[precisions(only = "dc")]
 #[test]
 fn a_large_matrix_among_small_ones<T: Scalar>() {
-    if !lacks(Need::Hardware) {
-        with_small_ones::<T>([1030, 1030, 2]);
+    if lacks(Need::Hardware) {
+        return;
     }
+    let sizes = [[3, 3, 1], [0, 0, 1], [1030, 1030, 2], [40, 40, 9], [200, 200, 2]];
+    let trial =
+        |routine| Trial { mixed_sizes: sizes.into(), ..Trial::new(problem(routine, T::PRECISION, sizes[2], 5)) };
+    run_all(&[Getrf, Getrs, Potrf, Potrs, Gemm, Trsm].map(trial), call::and_check::<T>);
 }
