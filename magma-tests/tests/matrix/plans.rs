@@ -46,7 +46,8 @@ proptest! {
                 prop_assert!(plan.fits(&problem, gpu), "{}", plan);
                 // Listing the kernels plans every step.
                 if let Some(gpu) = gpu.filter(|_| problem.m.min(problem.n).min(problem.batch) > 0) {
-                    let is_idle = matches!(problem.routine, Routine::Getrs | Routine::Potrs | Routine::Unmqr | Routine::Trsm) && problem.rhs == 0;
+                    let factors = matches!(problem.routine, Routine::Gesv | Routine::Posv | Routine::Gels);
+                    let is_idle = problem.routine.has_rhs() && problem.rhs == 0 && !factors;
                     prop_assert_eq!(problem.kernels(gpu, plan)?.is_empty(), is_idle, "{}", plan);
                 }
             }

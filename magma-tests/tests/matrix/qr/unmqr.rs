@@ -43,7 +43,7 @@ fn unmqr_chunked<T: Scalar>() {
         row(chunked(16, 64, 4, true)).conjugated().full(),
         row(chunked(16, 8, 8, true)).rhs(&[130, 5]).misaligned().full(),
         row(chunked(32, 16, 4, false)).transposed().row_major_x().full(),
-        row(chunked(32, 64, 1, true)).only("sd").full(),
+        row(chunked(32, 64, 4, true)).only("sd").full(),
     ];
     run::<T>(Unmqr, &[table, every_product(row(chunked(16, 16, 2, true)))].concat());
 }
