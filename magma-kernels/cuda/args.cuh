@@ -21,6 +21,10 @@ template <class T, Order O> struct Matrix {
   DEVICE T& operator()(unsigned row, unsigned column) const {
     return *add_bytes(add_bytes(start, row * row_stride()), column * column_stride());
   }
+  // The part from an entry on. Unlike those of `operator()`, constant steps become an instruction's offset.
+  DEVICE Matrix from(int row, int column) const {
+    return {add_bytes(start, row * row_stride() + column * column_stride()), pitch};
+  }
   // The part from `column` on.
   DEVICE Matrix from_column(int column) const { return {&(*this)(0, column), pitch}; }
   DEVICE Matrix<T, O == Order::ColumnMajor ? Order::RowMajor : Order::ColumnMajor> transposed() const {

@@ -45,7 +45,7 @@ pub struct Shapes<'a> {
 }
 
 impl Shapes<'_> {
-    /// Empty for a routine that has no plans to choose from.
+    /// Empty for a routine that has no plans to choose from, or that is [tuned as](Problem::tuned_as) another.
     pub fn problems(&self) -> Vec<Problem> {
         let usual = |sizes| chain!(self.full(sizes), self.few(&THIN_SIZES));
         let large = || self.extra([self.square(LARGE.0, LARGE.1)]);
@@ -53,15 +53,14 @@ impl Shapes<'_> {
             Getrf => chain!(usual(&SIZES), self.lu_panels(), large()).collect(),
             Potrf => chain!(usual(&SIZES), large()).collect(),
             Getrs => chain!(usual(&SIZES), self.many_rhs()).collect(),
-            Potrs => chain!(usual(&COARSE_SIZES), self.many_rhs()).collect(),
+            Potrs => usual(&COARSE_SIZES).collect(),
             Getri | Gesv | Inverse => usual(&SIZES).collect(),
             Posv => usual(&SIZES).filter(|problem| problem.n <= FUSED_POSV).collect(),
             Geqrf => chain!(usual(&COARSE_SIZES), self.qr_panels()).collect(),
-            Ungqr => chain!(self.full(&[3, 4, 8, 16, 32, 64, 128, 256, 512]), self.qr_panels()).collect(),
             Unmqr => chain!(self.full(&[4, 8, 16, 32, 64, 128, 256]), self.reflections()).collect(),
             Gemm => chain!(usual(&COARSE_SIZES), self.updates()).collect(),
             Gemv => usual(&[4, 8, 16, 32, 64, 128, 256, 512, 1024]).collect(),
-            Potri | Gels | Trsm | Herk | Laswp | Lacpy | Laset | Geadd => Vec::new(),
+            Potri | Ungqr | Gels | Trsm | Herk | Laswp | Lacpy | Laset | Geadd => Vec::new(),
         }
     }
 
@@ -110,7 +109,10 @@ impl Shapes<'_> {
 
     /// Half a panel applied to its other half, and a panel applied to a trailing matrix of average width.
     fn reflections(&self) -> Vec<Problem> {
-        let shapes = |m: usize| [(8, 8), (16, 16), (16, m / 2), (32, m / 2)].map(|(n, rhs)| self.step(m, n, rhs));
+        let shapes = |m: usize| {
+            let sizes = [(8, 8), (16, 16), (16, m / 2), (32, 32), (32, m / 2), (64, m / 2)].into_iter();
+            sizes.filter(move |&(n, _)| n < 64 || m >= 128).map(move |(n, rhs)| self.step(m, n, rhs))
+        };
         let tall = TALL.map(|(m, n)| Problem { batch: grid_batch(m, n), ..self.step(m, n / 2, n / 2) });
         self.extra(QR_PANEL_ROWS.into_iter().flat_map(shapes).chain(tall))
     }

@@ -26,6 +26,11 @@ pub(crate) fn substitute(
     sweeps: Sweeps,
     plan: Plan,
 ) {
+    // The border's solve below is written for the sweeps of `getri`.
+    let plan = match plan {
+        Plan::Bordered(tile) if sweeps.adjoint => Plan::columns_beside_border(tile, x.rows),
+        plan => plan,
+    };
     if let (Some(diagonal), true) = (sweeps.upper, sweeps.adjoint)
         && !matches!(plan, Plan::Lapack | Plan::Warp(_) | Plan::Vector(_))
     {
@@ -35,6 +40,25 @@ pub(crate) fn substitute(
         }
         substitute(program, triangles, None, x, Sweeps { upper: None, adjoint: false, ..sweeps }, plan);
         return substitute(program, triangles.adjoint(), None, x, Sweeps::upper(diagonal), plan);
+    }
+    if let Plan::Bordered(tile) = plan {
+        // The border's columns of the identity are zero above the corner, so the forward sweep is that of the corner.
+        let (n, whole) = (x.rows, x.rows - Plan::border(x.rows));
+        let (main, border) = (x.block(0..n, 0..whole), x.block(0..n, whole..n));
+        substitute(program, triangles, pivots, main, sweeps, Plan::columns_beside_border(tile, n));
+        program.push(Op::Fill { to: border.row_range(0..whole), part: Part::All, with: Filling::ZERO });
+        let (corner, forward) =
+            (triangles.block(whole..n, whole..n), Sweeps { upper: None, pivoting: Pivoting::None, ..sweeps });
+        substitute(program, corner, None, border.row_range(whole..n), forward, program.plan(Routine::Getri, corner, 0));
+        let backward = Sweeps { lower: None, identity: false, ..sweeps };
+        return substitute(
+            program,
+            triangles,
+            pivots,
+            border,
+            backward,
+            program.plan(Routine::Getrs, triangles, n - whole),
+        );
     }
     let swaps_by_itself = match plan {
         Plan::Recursive { .. } => false,

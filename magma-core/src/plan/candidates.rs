@@ -167,19 +167,15 @@ fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
         let data = tile.data_registers(element);
         matches!(data, 64 | 128).then(|| TileShape { registers: register_cap(2 * data), ..tile })
     });
-    let tiles =
-        tiles.chain(
-            [(32, 1, 96), (16, 2, 96), (16, 1, 80), (16, 1, 96), (16, 1, 64)]
-                .map(|(width, rows, registers)| TileShape { width, rows, tensor, registers }),
-        );
     tiles.flat_map(move |tile| {
         let needed = columns.div_ceil(tile.width.into());
         let is_busy = move |&warps: &u8| 4 * needed.next_multiple_of(warps.into()) <= 5 * needed;
-        [1, 2, 3, 4, 5, 6, 8]
+        [1, 2, 3, 4, 6, 8]
             .into_iter()
             .filter(is_busy)
             .filter(move |&warps| warps > 1 || needed < 4)
             .map(move |warps| Plan::Columns { tile, warps })
+            .chain([Plan::Bordered(tile)])
     })
 }
 

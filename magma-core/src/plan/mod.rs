@@ -53,6 +53,15 @@ impl Problem {
         Ok(cuda::kernels(gpu, self.precision, &Program::rehearse(&planner, self)?.ops))
     }
 
+    /// The problem whose entries in a [`Table`] serve for this one: itself, or one that runs on the same shapes.
+    pub fn tuned_as(&self) -> Self {
+        match self.routine {
+            Routine::Ungqr => Self { routine: Routine::Geqrf, ..*self },
+            Routine::Potrs if self.rhs > 1 => Self { routine: Routine::Getrs, ..*self },
+            _ => *self,
+        }
+    }
+
     /// Whether the right-hand sides fill the narrowest strip.
     fn has_many_rhs(&self) -> bool {
         self.routine == Routine::Getri || matches!(self.routine, Routine::Getrs | Routine::Potrs) && self.rhs >= 8
@@ -79,8 +88,9 @@ pub enum Plan {
     /// One kernel on strips of columns: a block per matrix for `getrf` and for `gesv` with a few right-hand sides, or
     /// per strip of X for `getrs` and `getri`.
     Tiled(TileShape),
-    /// `getrf` of an order just past a multiple of 32. The odd columns go first, and [`Tiled`](Self::Tiled) on the rest
-    /// applies them as it loads, which spares it a warp and a panel.
+    /// An order just past a multiple of 32, with the odd columns apart. For `getrf` they go first, and
+    /// [`Tiled`](Self::Tiled) on the rest applies them as it loads. For `getri` they are a solve of their own, beside
+    /// [`Columns`](Self::Columns). Either way the rest is spared a warp.
     Bordered(TileShape),
     /// `getrs` or `getri` of any order, with a warp for every few columns of X. It needs very many of them.
     Columns {
@@ -161,12 +171,13 @@ impl Plan {
                 };
                 shape.fits(element, m, data) && shape.lu_bytes(element, m, n) <= gpu.shared_bytes
             }
-            (Self::Bordered(shape), Getrf, Some(_)) => {
+            (Self::Bordered(shape), Getrf | Getri, Some(_)) => {
                 let (border, rest) = (Self::border(m), m - Self::border(m));
-                m == n
-                    && rest > 0
-                    && (1..=8).contains(&border)
-                    && Self::Tiled(shape).fits(&Problem { m: rest, n: rest, ..*problem }, gpu)
+                let rest_fits = match routine {
+                    Getrf => Self::Tiled(shape).fits(&Problem { m: rest, n: rest, ..*problem }, gpu),
+                    _ => Self::columns_beside_border(shape, m).fits(problem, gpu),
+                };
+                m == n && rest > 0 && (1..=8).contains(&border) && rest_fits
             }
             (Self::Tiled(shape), Gesv, Some(gpu)) => {
                 m > 0
@@ -193,6 +204,12 @@ impl Plan {
     /// The columns that go first under [`Plan::Bordered`].
     pub(crate) fn border(order: usize) -> usize {
         order % 32
+    }
+
+    /// What inverts the other columns under [`Plan::Bordered`]: the most warps, up to four, that leave none idle.
+    pub(crate) fn columns_beside_border(tile: TileShape, order: usize) -> Self {
+        let needed = (order - Self::border(order)).div_ceil(tile.width.max(1).into());
+        Self::Columns { tile, warps: (2..=4).rfind(|&warps| needed.is_multiple_of(warps.into())).unwrap_or(1) }
     }
 
     /// Whether it is a single operation, and so can be a step of a plan that is not.

@@ -68,13 +68,9 @@ impl Planner {
             .or_else(|| Plan::candidates(problem, self.gpu.as_ref()).into_iter().find(wanted))
     }
 
-    pub fn gpu(&self) -> Option<&Gpu> {
-        self.gpu.as_ref()
-    }
-
     fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<(Plan, Origin)> {
         let usable = |plan: &Plan| wanted(plan) && plan.fits(problem, self.gpu.as_ref());
         let given = self.given[problem.routine as usize].filter(usable).map(|plan| (plan, Origin::Caller));
-        given.or_else(|| Some((self.table.as_ref()?.nearest(problem, usable)?, Origin::Table)))
+        given.or_else(|| Some((self.table.as_ref()?.nearest(&problem.tuned_as(), usable)?, Origin::Table)))
     }
 }

@@ -8,7 +8,7 @@ use crate::Gpu;
 
 const LANES: [u8; 6] = [1, 2, 4, 8, 16, 32];
 /// The widest matrix that is worth factoring one reflector at a time.
-const MAX_COLUMNS: usize = 96;
+const MAX_COLUMNS: usize = 48;
 
 pub(super) fn fits(plan: Plan, problem: &Problem, gpu: &Gpu) -> bool {
     let (element, &Problem { routine, m, n, rhs, .. }) = (problem.precision.element(), problem);
@@ -67,13 +67,13 @@ fn lane_shapes(element: Element, m: usize, n: usize) -> Vec<LaneShape> {
     let grids = iproduct!(LANES, LANES, [1, 2, 4, 8, 16, 32]).filter(|&(down, across, _)| down <= 32 / across);
     let by_threads =
         grids.filter_map(shape).unique().sorted_by_key(|shape| (threads(shape), shuffles(shape))).chunk_by(threads);
-    let mut shapes: Vec<_> = by_threads.into_iter().take(3).flat_map(|(_, alike)| alike.take(2)).collect();
+    let mut shapes: Vec<_> = by_threads.into_iter().take(2).flat_map(|(_, alike)| alike.take(2)).collect();
     shapes.sort_by_key(|shape| shape.registers.abs_diff(128));
 
     let tighter = shapes.iter().filter(|shape| shape.registers >= 168 && shape.data_registers(element) > 64);
     let tighter =
         tighter.map(|&shape| LaneShape { registers: if shape.registers == 168 { 128 } else { 168 }, ..shape });
-    let unstaged = shapes.iter().filter(|shape| m <= 32 && usize::from(shape.down) * element.size() >= 32);
+    let unstaged = shapes.iter().filter(|shape| m <= 32 && usize::from(shape.down) * element.size() == 32);
     shapes.extend(tighter.chain(unstaged.map(|&shape| LaneShape { staged: true, ..shape })).collect_vec());
     shapes
 }
@@ -84,12 +84,12 @@ fn chunk_shapes(problem: &Problem, gpu: &Gpu) -> Vec<ChunkShape> {
     let widest = problem.n.clamp(8, 64).next_power_of_two() as u8;
     let widths = [32, 64, 16, 8].into_iter().filter(|&width| width == widest || width == widest / 2 && width >= 16);
     let mut shapes = Vec::new();
-    for (width, warps, height) in iproduct!(widths, [4, 3, 2, 1, 8], [16, 32]) {
+    for (width, warps, height) in iproduct!(widths, [4, 3, 2, 1, 8, 16], if tensor { [16] } else { [32] }) {
         let shape = ChunkShape { height, width, warps, tensor, registers: 0 };
         let needed = problem.rhs.max(1).div_ceil(height.into());
         let is_busy = 4 * needed.next_multiple_of(warps.into()) <= 5 * needed && (warps >= 3 || needed <= 4);
         // Even with one column, the other warps take their share of the reflectors and of their products.
-        if is_busy && (warps != 3 || needed <= 9) || (warps, height) == (4, 16) {
+        if is_busy && (warps != 3 || needed <= 9) && (warps < 16 || width == 64) || warps == 4 {
             let caps = chunk_caps(shape.data_registers(element) + shape.gram_registers(element));
             shapes.extend(caps.iter().map(|&registers| ChunkShape { registers, ..shape }));
         }

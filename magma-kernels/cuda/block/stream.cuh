@@ -13,8 +13,9 @@ template <int Height, int Width, int Warps, bool Tensor> struct ChunkShape {
   static constexpr bool tensor = Tensor;
 };
 
-// A warp's rows of a matrix from `top` on. Those past `rows` repeat the last one.
-template <class T, int Groups, Order O> struct FragmentRows {
+// A warp's rows of a matrix from `top` on, as fragments. Those past `rows` repeat the last one. `Packed` promises rows
+// that are contiguous and aligned to 16 bytes.
+template <class T, int Groups, Order O, bool Packed> struct FragmentRows {
   T* starts[Groups];
   long long pitch;
 
@@ -22,8 +23,22 @@ template <class T, int Groups, Order O> struct FragmentRows {
     UNROLL for (int g = 0; g < Groups; g++) starts[g] = &a(min(top + row(g), rows - 1), Fragment<T>::column());
   }
   DEVICE static int row(int group) { return 8 * group + Fragment<T>::row(); }
-  // The lane's entry `i` among the eight columns from `first` on.
-  DEVICE T& at(int group, int first, int i) const { return Matrix<T, O>{starts[group], pitch}(0, first + i); }
+  DEVICE Matrix<T, O> from(int group, int column) const { return Matrix<T, O>{starts[group], pitch}.from(0, column); }
+
+  // These move the lane's pair among the eight columns from `first` on, of which the first `given` exist.
+  DEVICE Pair<T> load(int group, int first, int given = 8) const {
+    const Matrix<T, O> place = from(group, first);
+    Pair<T> pair = {};
+    if (Packed && given >= 8) return Pair<T>::in(place.start);
+    UNROLL for (int i = 0; i < 2; i++) if (Fragment<T>::column() + i < given) pair.at[i] = *place.from(0, i).start;
+    return pair;
+  }
+  template <Use U> DEVICE void store(int group, int first, Pair<T> pair, int given) const {
+    const Matrix<T, O> place = from(group, first);
+    if (Packed && given >= 8) return store_value<U>(&Pair<T>::in(place.start), pair);
+    UNROLL for (int i = 0; i < 2; i++) if (Fragment<T>::column() + i < given)
+        store_value<U>(place.from(0, i).start, pair.at[i]);
+  }
 };
 
 template <class T, class Shape> struct Stream {
@@ -36,13 +51,13 @@ template <class T, class Shape> struct Stream {
     T right[2][buffer];
   };
 
-  // Goes through the depth from `begin` to `end`. It starts with a barrier.
+  // Goes through the depth from `begin` to `end`, or back. It starts with a barrier.
   //   is_edge(k)                  whether the step from k on needs guards
-  //   left(group, k, i, guarded)  as `FragmentRows::at`; only for a warp that is `active`
-  //   right(k, column, guarded)   an entry of the right factor, whose order in memory is `O`
+  //   left(group, k, guarded)     as `FragmentRows::load`; only for a warp that is `active`
+  //   right(k, i, more, j, guarded)  entry (k + i + more, j) of the right factor, whose order in memory is `O`
   //   use(k, fragments, rows)     gets eight columns of the left factor and a `Strip` of eight rows of the right one,
   //                               or of its eight columns if `Transposed`
-  template <Order O, bool Transposed, class IsEdge, class Left, class Right, class Use>
+  template <Order O, bool Transposed, bool Backward, class IsEdge, class Left, class Right, class Use>
   DEVICE static void run(Shared& shared, int begin, int end, bool active, IsEdge is_edge, Left left, Right right,
                          Use use) {
     const auto for_each = [](auto visit) { for_each_piece<depth, Width, 1, O, threads>(thread_index(), visit); };
@@ -51,18 +66,20 @@ template <class T, class Shape> struct Stream {
     const auto load = [&](int k) {
       const auto load_as = [&](bool guarded) {
         int next = 0;
-        for_each([&](int i, int further, int column) { pieces[next++] = right(k + i + further, column, guarded); });
+        for_each([&](int i, int further, int column) { pieces[next++] = right(k, i, further, column, guarded); });
         if (!active) return;
-        UNROLL for (int s = 0; s < depth / 8; s++) UNROLL for (int g = 0; g < G; g++) {
-          UNROLL for (int i = 0; i < 2; i++) coming[s][g].at[i] = left(g, k + 8 * s, i, guarded);
-        }
+        UNROLL for (int s = 0; s < depth / 8; s++) UNROLL for (int g = 0; g < G; g++) coming[s][g] =
+            left(g, k + 8 * s, guarded);
       };
       is_edge(k) ? load_as(true) : load_as(false);
     };
 
     sync_block();
-    if (begin < end) load(begin);
-    ROLLED for (int k = begin; k < end; k += depth) {
+    if (begin >= end) return;
+    constexpr int stride = Backward ? -depth : depth;
+    const int latest = (end - 1) / unsigned(depth) * depth, last = Backward ? begin : latest;
+    load(Backward ? latest : begin);
+    ROLLED for (int k = Backward ? latest : begin; k != last + stride; k += stride) {
       const Strip<T, Transposed ? depth : Width> strip{shared.right[k / unsigned(depth) % 2]};
       int next = 0;
       for_each([&](int i, int further, int column) {
@@ -70,7 +87,7 @@ template <class T, class Shape> struct Stream {
       });
       Pair<T> fragments[depth / 8][G];
       UNROLL for (int s = 0; s < depth / 8; s++) UNROLL for (int g = 0; g < G; g++) fragments[s][g] = coming[s][g];
-      if (k + depth < end) load(k + depth);
+      if (k != last) load(k + stride);
       sync_block();
       UNROLL for (int s = 0; s < depth / 8; s++) {
         use(k + 8 * s, fragments[s], Transposed ? strip.from(0, 8 * s) : strip.from(8 * s));

@@ -7,12 +7,13 @@
 
 namespace magma {
 
-template <class T, class Shape, Order O> struct ChunkedCholesky {
+// `Packed` is that of `FragmentRows`.
+template <class T, class Shape, Order O, bool Packed> struct ChunkedCholesky {
   using Args = FactorArgs;
   using A = Matrix<T, O>;
   static constexpr int G = Shape::groups, Width = Shape::width;
   using Tile = Accumulator<T, G, Width, Shape::tensor>;
-  using Rows = FragmentRows<T, G, O>;
+  using Rows = FragmentRows<T, G, O, Packed>;
   static_assert(Shape::height * Shape::warps >= Width, "the first chunk holds the diagonal block");
 
   // As `ChunkShape::shared_bytes` counts it.
@@ -41,18 +42,20 @@ template <class T, class Shape, Order O> struct ChunkedCholesky {
     if (thread_index() == 0) args.report(k, shared().failed);
   }
 
-  // Whether the lane has an entry of the lower triangle in a group and a column of the tile at (`top`, `column`).
-  DEVICE static bool has(int group, int offset, int top, int column, int n) {
-    return Rows::row(group) < n - top && Fragment<T>::column() + offset <= top - column + Rows::row(group);
+  // How many columns from `first` on the lane's row of a group has in the lower triangle.
+  DEVICE static int given(int group, int top, int first, int n) {
+    const int row = top + Rows::row(group);
+    return row < n ? row + 1 - first : 0;
   }
 
   DEVICE static void load(Tile& tile, A source, int top, int column, int n) {
     const Rows rows(source.from_column(column), top, n);
-    UNROLL for (int b = 0; b < Shape::blocks; b++) UNROLL for (int g = 0; g < G; g++) {
-      Pair<T> pair = {};
-      UNROLL for (int i = 0; i < 2; i++) if (has(g, 8 * b + i, top, column, n)) pair.at[i] = rows.at(g, 8 * b, i);
-      tile.set_fragment(g, b, pair);
-    }
+    const auto load_as = [&](bool guarded) {
+      UNROLL for (int b = 0; b < Shape::blocks; b++) UNROLL for (int g = 0; g < G; g++) {
+        tile.set_fragment(g, b, rows.load(g, 8 * b, guarded ? given(g, top, column + 8 * b, n) : 8));
+      }
+    };
+    top >= column + Width&& top < n ? load_as(false) : load_as(true);
   }
 
   // Rows past the matrix repeat the last one, and only ever affect entries that are not stored.
@@ -60,10 +63,12 @@ template <class T, class Shape, Order O> struct ChunkedCholesky {
     const Rows rows(a, top, n);
     const auto adjoint = a.transposed();
     const bool active = top < n;
-    Stream<T, Shape>::template run<decltype(adjoint)::order, false>(
+    Stream<T, Shape>::template run<decltype(adjoint)::order, false, false>(
         shared().stream, 0, column, active, [](int) { return false; },
-        [&](int g, int k, int i, bool) { return rows.at(g, k, i); },
-        [&](int k, int j, bool) { return conjugate_if<true>(adjoint(k, min(column + j, n - 1))); },
+        [&](int g, int k, bool) { return rows.load(g, k); },
+        [&](int k, int i, int more, int j, bool) {
+          return conjugate_if<true>(*adjoint.from(i, min(column + j, n - 1)).from(k, 0).from(more, 0).start);
+        },
         [&](int, const Pair<T>(&left)[G], auto right) {
           if (active) tile.subtract(left, right, 0, divide_up(n - top, 8));
         });
@@ -99,10 +104,9 @@ template <class T, class Shape, Order O> struct ChunkedCholesky {
       }
       UNROLL for (int g = 0; g < G; g++) {
         if (g > diagonal_group && top - column + 8 * g < Width) publish(x[g], top - column + 8 * g);
-        UNROLL for (int i = 0; i < 2; i++) {
-          if (has(g, 8 * b + i, top, column, n))
-            rows.at(g, 8 * b, i) = choose(g == diagonal_group, factored.at[i], x[g].at[i]);
-        }
+        Pair<T> l;
+        UNROLL for (int i = 0; i < 2; i++) l.at[i] = choose(g == diagonal_group, factored.at[i], x[g].at[i]);
+        rows.template store<Use::Again>(g, 8 * b, l, given(g, top, column + 8 * b, n));
       }
       if (b + 1 == blocks) break;
       if (has_diagonal) sync_block();

@@ -9,12 +9,13 @@
 
 namespace magma {
 
-template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflect {
+// `Packed` promises that the columns of C are contiguous and aligned to 16 bytes.
+template <class T, class Shape, Order OrderV, Order OrderC, bool Packed> struct ChunkedReflect {
   using Args = ReflectArgs;
   static constexpr int G = Shape::groups, Width = Shape::width, B = Shape::blocks;
   using Flow = Stream<T, Shape>;
   using Tile = Accumulator<T, G, Width, Shape::tensor>;
-  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order>;
+  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order, Packed>;
 
   // As `ChunkShape::shared_bytes` counts it.
   struct alignas(16) Shared {
@@ -34,9 +35,10 @@ template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflec
     DEVICE static T conjugated(T x, bool wanted) { return choose(wanted, conjugate_if<true>(x), x); }
     DEVICE T tau(int i) const { return conjugated(index(i) < count ? taus[index(i)] : T{}, adjoint != conjugate); }
     DEVICE bool is_edge(int row) const { return row < first + Width || row + Flow::depth > m; }
-    DEVICE T entry(int row, int i, bool guarded) const {
-      const int j = min(index(i), count - 1);
-      return conjugated(!guarded || (row > j && row < m) ? v(row, j) : from_real<T>(row == j), conjugate);
+    DEVICE T entry(int step, int row, int more, int i, bool guarded) const {
+      const int j = min(index(i), count - 1), at = step + row + more;
+      const T* const place = v.from(row, j).from(step, 0).from(more, 0).start;
+      return conjugated(!guarded || (at > j && at < m) ? *place : from_real<T>(at == j), conjugate);
     }
   };
 
@@ -95,21 +97,19 @@ template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflec
   DEVICE static void apply(const Reflectors& v, const Columns& c, int columns, int warp) {
     const bool active = columns > 0;
     const auto is_edge = [&](int row) { return v.is_edge(row); };
-    const auto has_row = [&](int first, int i) { return first + i + Fragment<T>::column() < v.m; };
-    const auto in_c = [&](int g, int first, int i, bool guarded) {
-      return !guarded || has_row(first, i) ? c.at(g, first, i) : T{};
-    };
+    const auto in_c = [&](int g, int row, bool guarded) { return c.load(g, row, guarded ? v.m - row : 8); };
 
     Tile minus_w = {};
     Gram gram(warp);
-    Flow::template run<OrderV, false>(
+    Flow::template run<OrderV, false, false>(
         shared().stream, v.first, v.m, active, is_edge, in_c,
-        [&](int row, int i, bool guarded) { return conjugate_if<true>(v.entry(row, i, guarded)); },
+        [&](auto... where) { return conjugate_if<true>(v.entry(where...)); },
         [&](int row, const Pair<T>(&left)[G], auto right) {
           // A step takes only part of a line from each column, so the lanes of a row of fragments ask for one each.
           constexpr int ahead = 384 / sizeof(T);
           if (OrderC == Order::ColumnMajor && row * sizeof(T) % 128 == 0 && row + ahead + 8 <= v.m) {
-            UNROLL for (int g = 0; g < G; g++) if (active && lane_index() % 4 == 0) prefetch(&c.at(g, row + ahead, 0));
+            UNROLL for (int g = 0; g < G; g++) if (active && lane_index() % 4 == 0)
+                prefetch(c.from(g, row + ahead).start);
           }
           gram.add(right);
           if (active) minus_w.subtract(left, right);
@@ -128,18 +128,18 @@ template <class T, class Shape, Order OrderV, Order OrderC> struct ChunkedReflec
     }
 
     // The shifts have brought each block back to its place, solved and negated.
+    // The way back starts with the rows that are the likeliest to be in the cache still.
     Pair<T> w[B][G];
     UNROLL for (int b = 0; b < B; b++) UNROLL for (int g = 0; g < G; g++) w[b][g] = minus_w.fragment(g, b);
-    Flow::template run<OrderV, true>(
-        shared().stream, v.first, v.m, active, is_edge, in_c,
-        [&](int row, int i, bool guarded) { return v.entry(row, i, guarded); },
+    Flow::template run<OrderV, true, true>(
+        shared().stream, v.first, v.m, active, is_edge, in_c, [&](auto... where) { return v.entry(where...); },
         [&](int row, const Pair<T>(&entries)[G], auto right) {
           if (!active) return;
           Accumulator<T, G, 8, Shape::tensor> tile;
           UNROLL for (int g = 0; g < G; g++) tile.set_fragment(g, 0, entries[g]);
           UNROLL for (int b = 0; b < B; b++) tile.subtract(w[b], right.from(8 * b));
-          UNROLL for (int g = 0; g < G; g++) UNROLL for (int i = 0; i < 2; i++) {
-            if (Columns::row(g) < columns && has_row(row, i)) c.at(g, row, i) = tile.fragment(g, 0).at[i];
+          UNROLL for (int g = 0; g < G; g++) {
+            if (Columns::row(g) < columns) c.template store<Use::Once>(g, row, tile.fragment(g, 0), v.m - row);
           }
         });
   }

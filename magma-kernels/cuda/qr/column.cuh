@@ -23,8 +23,9 @@ template <class T, Order O, bool FormQ> struct ColumnQr {
       if (source.start != a.start) for_each_row([&](T& x, int row) { x = source(row, 0); });
       const ColumnTeam<T, 32, 1, 1, 32> team{warp_index()};
       team.clear();
-      const auto h =
-          team.reflector(source(0, 0), 0, m > 1, [&](auto visit) { for_each_row([&](T& x, int) { visit(x, 0); }); });
+      const auto h = team.reflector(
+          source(0, 0), 0, m > 1, [&](auto visit) { for_each_row([&](T& x, int) { visit(x, 0); }); },
+          [&](Real<T> power) { for_each_row([&](T& x, int) { x = scale(x, power); }); });
       for_each_row([&](T& x, int) { x = multiply(x, h.s); });
       if (thread_index() == 0) a(0, 0) = h.beta, tau = h.tau;
     }

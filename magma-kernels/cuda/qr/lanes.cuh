@@ -36,7 +36,8 @@ template <class T, class Tile, Order O> struct LaneQr {
     sheet.load(args.source.at<T, O>(job.index));
     const int steps = min(sheet.m, sheet.n);
 
-    T taus[S::C] = {};
+    // A column keeps x, and becomes v only at the end.
+    T taus[S::C] = {}, scales[S::C] = {};
     for_each_step<Tile, true>(steps, [&](int j, int row_slot, int column_slot) INLINED {
       T v[S::R];
       sheet.below_diagonal(v, j, row_slot, column_slot);
@@ -45,19 +46,27 @@ template <class T, class Tile, Order O> struct LaneQr {
       };
       const T corner = sheet.a[row_slot][column_slot];
       const T alpha = shuffle<Tile::lanes>(corner, j % unsigned(S::Across) * S::Down + j % unsigned(S::Down));
-      const Householder<T> h = sheet.team().reflector(alpha, j / unsigned(Tile::max_m), j + 1 < sheet.m, for_each);
-
       const bool owns_column = S::column(column_slot) == j, owns_row = sheet.row(row_slot) == j;
-      for_each([&](T& x, int r) {
-        x = multiply(x, h.s);
-        sheet.a[r][column_slot] = choose(owns_column && sheet.is_below(r, j, row_slot), x, sheet.a[r][column_slot]);
-      });
+      const auto rescale = [&](Real<T> power) {
+        for_each([&](T& x, int r) {
+          x = scale(x, power);
+          sheet.a[r][column_slot] = choose(owns_column && sheet.is_below(r, j, row_slot), x, sheet.a[r][column_slot]);
+        });
+      };
+      const Householder<T> h =
+          sheet.team().reflector(alpha, j / unsigned(Tile::max_m), j + 1 < sheet.m, for_each, rescale);
+
+      for_each([&](T& x, int) { x = multiply(x, h.s); });
+      scales[column_slot] = choose(owns_column, h.s, scales[column_slot]);
       sheet.a[row_slot][column_slot] = choose(owns_column && owns_row, h.beta, sheet.a[row_slot][column_slot]);
       taus[column_slot] = choose(owns_column, h.tau, taus[column_slot]);
       v[row_slot] = choose(owns_row, from_real<T>(1), v[row_slot]);
       if (j + 1 < sheet.n) sheet.reflect(v, conjugate_if<true>(h.tau), j + 1, row_slot, column_slot + (S::Across == 1));
     });
 
+    UNROLL for (int c = 0; c < S::C; c++) UNROLL for (int r = 0; r < S::R; r++) {
+      if (sheet.row(r) > S::column(c)) sheet.a[r][c] = multiply(sheet.a[r][c], scales[c]);
+    }
     sheet.store(args.factors.at<T, O>(job.index), job.is_real);
     T* const tau = args.pivots.start<T>(job.index);
     UNROLL for (int c = 0; c < S::C; c++) {

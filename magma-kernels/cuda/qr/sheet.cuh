@@ -78,9 +78,10 @@ template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
     UNROLL for (int c = 0; c < C; c++) if (c >= first) products[c] = total(parts[c * Across]);
   }
 
-  // The reflector for the `alpha` of warp `owner` and the x that `for_each(visit)` goes through, which may be rescaled.
-  // `has_x` says that the column has a row below alpha.
-  template <class ForEach> DEVICE Householder<T> reflector(T alpha, int owner, bool has_x, ForEach for_each) const {
+  // The reflector for the `alpha` of warp `owner`, and the x that `for_each(visit)` goes through and `rescale(power)`
+  // multiplies. `has_x` says that the column has a row below alpha.
+  template <class ForEach, class Rescale>
+  DEVICE Householder<T> reflector(T alpha, int owner, bool has_x, ForEach for_each, Rescale rescale) const {
     using H = Householder<T>;
     Real<T> squares, unscale = 1;
     bool x_is_zero = !has_x;
@@ -99,7 +100,7 @@ template <class T, int Down, int Across, int N, int Warps> struct ColumnTeam {
       const auto normaliser = Normaliser<T>::from_word(max(size, H::size_key(alpha)));
       // The other matrices of a warp keep their bits.
       const Real<T> power = is_sound ? 1 : normaliser.power();
-      for_each([&](T& x, int) { x = scale(x, power); });
+      rescale(power);
       alpha = scale(alpha, power), unscale = is_sound ? 1 : normaliser.inverse().power(), x_is_zero = size == 0;
     }
     H h = H::of(alpha, squares, x_is_zero);
@@ -140,23 +141,41 @@ template <class T, class Tile, Order O> struct Sheet {
     return Way(shared_memory() + Team::bytes + warp * Way::bytes, {&matrix(top, 0), matrix.pitch}, m - top, n);
   }
 
+  // Calls `visit(r, c, place in device memory, whether it exists)`.
+  template <class Visit> DEVICE void for_each_place(Matrix<T, O> matrix, Visit visit) const {
+    const Matrix<T, O> own = matrix.from(row(0), column(0));
+    const auto loop = [&](bool guarded) {
+      UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) {
+        visit(r, c, own.from(r * Down, c * Across).start, !guarded || has(r, c));
+      }
+    };
+    !Tile::exact&& m - top >= R * Down && n >= C* Across ? loop(false) : loop(true);
+  }
+
   // Past the matrix it holds zeros.
   DEVICE void load(Matrix<T, O> matrix) {
-    const Way from = way(matrix);
-    from.fetch();
+    if constexpr (Tile::staged_load) {
+      const Way from = way(matrix);
+      from.fetch(), from.wait();
+      for_each_place(matrix,
+                     [&](int r, int c, T*, bool exists) { a[r][c] = from.get(row(r) - top, column(c), exists); });
+    } else {
+      for_each_place(matrix, [&](int r, int c, T* place, bool exists) { a[r][c] = exists ? *place : T{}; });
+    }
     team().clear();
-    from.wait();
-    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) a[r][c] =
-        from.get(row(r) - top, column(c), has(r, c));
   }
 
   DEVICE void store(Matrix<T, O> matrix, bool is_real) const {
-    sync_warp();
-    const Way to = way(matrix);
-    UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) {
-      to.put(row(r) - top, column(c), is_real && has(r, c), a[r][c]);
+    if constexpr (Tile::staged_store) {
+      const Way to = way(matrix);
+      sync_warp();
+      for_each_place(matrix, [&](int r, int c, T*, bool exists) { to.put(row(r) - top, column(c), exists, a[r][c]); });
+      to.flush(is_real);
+    } else if (is_real) {
+      for_each_place(matrix, [&](int r, int c, T* place, bool exists) {
+        if (exists) *place = a[r][c];
+      });
     }
-    to.flush(is_real);
   }
 
   // This lane's entry in the same row or column as the lane that holds column or row j.

@@ -78,11 +78,11 @@ pub enum Template {
     ColumnSolve { shape: TileShape, warps: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     WarpCholesky { tile: WarpTile, rhs: u8, conjugate: bool, a: Order, x: Order },
-    ChunkedCholesky { shape: ChunkShape, a: Order },
+    ChunkedCholesky { shape: ChunkShape, a: Order, packed: bool },
     LaneQr { tile: LaneTile, a: Order },
     LaneFormQ { tile: LaneTile, a: Order },
     LaneReflect { tile: LaneTile, v: Order, c: Order },
-    ChunkedReflect { shape: ChunkShape, v: Order, c: Order },
+    ChunkedReflect { shape: ChunkShape, v: Order, c: Order, packed: bool },
     ColumnQr { a: Order, form_q: bool },
     ScanDiagonal { lanes: u8 },
     Blas(Blas),
@@ -127,8 +127,16 @@ impl Template {
                 let (a, x) = (Cpp(a), Cpp(x));
                 instance!(Factor, "WarpCholesky", "cholesky/warp.cuh", tile.registers, Cpp(tile), rhs, conjugate, a, x)
             }
-            Template::ChunkedCholesky { shape, a } => {
-                instance!(Factor, "ChunkedCholesky", "cholesky/chunked.cuh", shape.registers, Cpp(shape), Cpp(a))
+            Template::ChunkedCholesky { shape, a, packed } => {
+                instance!(
+                    Factor,
+                    "ChunkedCholesky",
+                    "cholesky/chunked.cuh",
+                    shape.registers,
+                    Cpp(shape),
+                    Cpp(a),
+                    packed
+                )
             }
             Template::LaneQr { tile, a } => {
                 instance!(Factor, "LaneQr", "qr/lanes.cuh", tile.registers, Cpp(tile), Cpp(a))
@@ -139,8 +147,17 @@ impl Template {
             Template::LaneReflect { tile, v, c } => {
                 instance!(Reflect, "LaneReflect", "qr/lanes.cuh", tile.registers, Cpp(tile), Cpp(v), Cpp(c))
             }
-            Template::ChunkedReflect { shape, v, c } => {
-                instance!(Reflect, "ChunkedReflect", "qr/chunked.cuh", shape.registers, Cpp(shape), Cpp(v), Cpp(c))
+            Template::ChunkedReflect { shape, v, c, packed } => {
+                instance!(
+                    Reflect,
+                    "ChunkedReflect",
+                    "qr/chunked.cuh",
+                    shape.registers,
+                    Cpp(shape),
+                    Cpp(v),
+                    Cpp(c),
+                    packed
+                )
             }
             Template::ColumnQr { a, form_q } => instance!(Factor, "ColumnQr", "qr/column.cuh", 64, Cpp(a), form_q),
             Template::ScanDiagonal { lanes } => instance!(Scan, "ScanDiagonal", "lu/diagonal.cuh", 64, lanes),

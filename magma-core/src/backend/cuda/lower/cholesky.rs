@@ -1,11 +1,11 @@
 //! The launches of `cuda/cholesky/`.
 
 use magma_kernels::{
-    Element, Kernel, Staging, Template,
+    Element, Kernel, Order, Staging, Template,
     args::{self, Args},
 };
 
-use super::{Launch, matrices, on_chunks, on_warps, shape};
+use super::{Launch, has_aligned_lines, matrices, on_chunks, on_warps, shape};
 use crate::{matrix::View, plan::Plan};
 
 /// `views` are the source, the factors and `info`.
@@ -30,7 +30,10 @@ pub(super) fn factor(
             let template = Template::WarpCholesky { tile, rhs: rhs as u8, conjugate, a, x };
             on_warps(kernel(template), args, warp, count, stage_bytes)
         }
-        Plan::Chunked(shape) => on_chunks(kernel(Template::ChunkedCholesky { shape, a }), args, shape, count),
+        Plan::Chunked(shape) => {
+            let packed = a == Order::RowMajor && views[..2].iter().all(has_aligned_lines);
+            on_chunks(kernel(Template::ChunkedCholesky { shape, a, packed }), args, shape, count)
+        }
         _ => unreachable!("{plan} is not a Cholesky kernel"),
     }
 }

@@ -1,11 +1,11 @@
 //! The launches of `cuda/qr/`.
 
 use magma_kernels::{
-    Element, Kernel, LaneShape, LaneTile, Template,
+    Element, Kernel, LaneShape, LaneTile, Order, Template,
     args::{self, Args},
 };
 
-use super::{Launch, matrices, on_chunks, shape};
+use super::{Launch, has_aligned_lines, matrices, on_chunks, shape};
 use crate::{matrix::View, plan::Plan};
 
 /// `geqrf`, or `ungqr` if `form_q`.
@@ -38,6 +38,7 @@ pub(super) fn reflect(element: Element, v: View, tau: View, c: View, adjoint: bo
         conjugate: v.conjugate.into(),
     };
     let (args, kernel) = (Args { reflect }, |template| Kernel::new(template, element));
+    let packed = c.order == Order::ColumnMajor && has_aligned_lines(&c);
     let (View { rows: m, columns, count, order: c, .. }, v) = (c, v.order);
     match plan {
         Plan::Lanes(lanes) => {
@@ -48,7 +49,7 @@ pub(super) fn reflect(element: Element, v: View, tau: View, c: View, adjoint: bo
         }
         Plan::Chunked(shape) => {
             let blocks = count * columns.div_ceil(shape.chunk());
-            on_chunks(kernel(Template::ChunkedReflect { shape, v, c }), args, shape, blocks)
+            on_chunks(kernel(Template::ChunkedReflect { shape, v, c, packed }), args, shape, blocks)
         }
         _ => unreachable!("{plan} is not a kernel for reflectors"),
     }
