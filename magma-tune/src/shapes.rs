@@ -15,6 +15,8 @@ const SIZES: [usize; 32] = [
     2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 71, 80, 96, 128, 135, 160, 192, 256, 263, 320, 384, 512,
     519, 640, 768, 1024,
 ];
+/// A border of one column, which costs less than the seven of those.
+const BORDERED_SIZES: [usize; 5] = [33, 65, 129, 257, 513];
 /// The sizes that are also tuned for few matrices and for many right-hand sides.
 const THIN_SIZES: [usize; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
 const FEW_MATRICES: usize = 16;
@@ -50,11 +52,12 @@ impl Shapes<'_> {
         let usual = |sizes| chain!(self.full(sizes), self.few(&THIN_SIZES));
         let large = || self.extra([self.square(LARGE.0, LARGE.1)]);
         match self.routine {
-            Getrf => chain!(usual(&SIZES), self.lu_panels(), large()).collect(),
+            Getrf => chain!(usual(&SIZES), self.full(&BORDERED_SIZES), self.lu_panels(), large()).collect(),
             Potrf => chain!(usual(&SIZES), large()).collect(),
             Getrs => chain!(usual(&SIZES), self.many_rhs()).collect(),
             Potrs => usual(&COARSE_SIZES).collect(),
-            Getri | Gesv | Inverse => usual(&SIZES).collect(),
+            Getri => chain!(usual(&SIZES), self.full(&BORDERED_SIZES)).collect(),
+            Gesv | Inverse => usual(&SIZES).collect(),
             Posv => usual(&SIZES).filter(|problem| problem.n <= FUSED_POSV).collect(),
             Geqrf => chain!(usual(&COARSE_SIZES), self.qr_panels()).collect(),
             Unmqr => chain!(self.full(&[4, 8, 16, 32, 64, 128, 256]), self.reflections()).collect(),

@@ -178,6 +178,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     }
     sync_block();
     panel.subtract_solved(multipliers, border, 0, columns, [](int) { return true; });
+    sync_warp();
   }
 
   OUTLINED static void update(A a, int m, int steps) {
