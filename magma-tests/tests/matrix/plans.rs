@@ -48,7 +48,8 @@ proptest! {
                 if let Some(gpu) = gpu.filter(|_| problem.m.min(problem.n).min(problem.batch) > 0) {
                     let factors = matches!(problem.routine, Routine::Gesv | Routine::Posv | Routine::Gels);
                     let is_idle = problem.routine.has_rhs() && problem.rhs == 0 && !factors;
-                    prop_assert_eq!(problem.kernels(gpu, plan)?.is_empty(), is_idle, "{}", plan);
+                    let has_none = is_idle || matches!(plan, Plan::Cublas { .. });
+                    prop_assert_eq!(problem.kernels(gpu, plan)?.is_empty(), has_none, "{}", plan);
                 }
             }
         }

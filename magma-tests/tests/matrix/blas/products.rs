@@ -95,12 +95,7 @@ fn rank_k<T: Scalar>(symmetric: bool, transpose: Transpose) {
         blocks.clone().row_major().misaligned().full(),
     ];
     // The last is large enough to be halved.
-    for row in [
-        blocks.clone().row_major_x(),
-        blocks,
-        tiny,
-        row(&[140]).rhs(&[20]).step(Gemm, Plan::Cublas { streamed: false }),
-    ] {
+    for row in [blocks.clone().row_major_x(), blocks, tiny, row(&[140]).rhs(&[20])] {
         let flags = iproduct!(UPLOS, [Transpose::No, transpose]);
         table.extend(row.each(flags, |flags, both| (flags.uplo, flags.transpose) = both));
     }

@@ -2,12 +2,12 @@
 
 use magma_core::{
     Scalar,
-    plan::Routine::{Getrs, Potrf},
+    plan::Routine::{Gemm, Getrs, Potrf},
 };
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{blocked, chunked, recursive, staged_warp, streamed_blocked, warp},
+    plans::{blocked, chunked, product, recursive, staged_warp, streamed_blocked, warp},
     sweep::{Sweep, run},
 };
 
@@ -68,6 +68,7 @@ fn potrf_blocked<T: Scalar>() {
         row(blocked(12, 3)).step(Getrs, recursive(4)),
         Sweep::new(blocked(8, 4), &[8]).step(Potrf, warp(4)).full(),
         Sweep::new(blocked(1, 1), &[9]),
+        row(blocked(16, 8)).step(Gemm, product(16, 32, 2, 1, true)).full(),
         // The trailing update is large enough to be halved.
         Sweep::new(streamed_blocked(64, 64), &[210]).full(),
         row(blocked(32, 16)).row_major().full(),

@@ -194,7 +194,9 @@ impl Sweep {
     /// One trial with the row's plans, orders and flags, whatever its shapes.
     pub fn trial(&self, problem: Problem) -> Trial {
         let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, problem.precision, 1, 1)]));
-        let steps = family::of(problem.routine).steps().iter().chain(&self.steps).map(step).collect();
+        // Small products would take our kernels, which compile for each size and leave the streams untried.
+        let products = [Routine::Gemm, Routine::Gemv].map(|routine| (routine, Plan::Cublas { streamed: false }));
+        let steps = products.iter().chain(&family::of(problem.routine).steps()).chain(&self.steps).map(step).collect();
         let Self { a, right, x, flags, .. } = *self;
         Trial { plan: Some(capped(self.plan, &[problem])), steps, a, right, x, flags, ..Trial::new(problem) }
     }

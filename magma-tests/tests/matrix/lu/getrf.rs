@@ -4,13 +4,13 @@ use magma_core::{
     Scalar,
     plan::{
         Plan,
-        Routine::{Getrf, Getrs},
+        Routine::{Gemm, Getrf, Getrs},
     },
 };
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{blocked, bordered, recursive, staged_warp, streamed_blocked, tensor, tiled, warp},
+    plans::{blocked, bordered, product, recursive, staged_warp, streamed_blocked, tensor, tiled, warp},
     sweep::{Sweep, run},
 };
 
@@ -102,6 +102,7 @@ fn getrf_blocked<T: Scalar>() {
         row(blocked(12, 3)).step(Getrf, Plan::Unblocked).step(Getrs, recursive(4)),
         Sweep::new(blocked(8, 4), &[8]).step(Getrf, warp(8)),
         Sweep::new(blocked(1, 1), &[9]).full(),
+        row(blocked(16, 8)).step(Gemm, product(16, 32, 2, 1, true)).full(),
         row(blocked(32, 16)).step(Getrf, tensor(16, 1)).step(Getrs, tensor(16, 1)).full(),
         row(blocked(16, 8)).row_major().misaligned().full(),
     ];
