@@ -1,5 +1,7 @@
 //! How kernels lay threads over matrices, and what that costs in registers and shared memory.
 
+use std::num::NonZeroU8;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Element, Order};
@@ -210,6 +212,9 @@ impl TileShape {
 pub struct VectorShape {
     /// Columns of the matrix that are in flight at once: 4, 8, 16 or 32.
     pub chunk: u8,
+    /// The most blocks on a multiprocessor. With few, a triangle that is read twice is still in the cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<NonZeroU8>,
     /// The cap on registers per thread.
     pub registers: u8,
 }
@@ -228,6 +233,12 @@ impl VectorShape {
     /// The shared memory of `cuda/solve/vector.cuh`.
     pub fn shared_bytes(element: Element, m: usize, rhs: usize) -> usize {
         m.next_multiple_of(32) * (Self::columns(element, rhs) * element.size() + 4)
+    }
+
+    /// The shared memory that keeps more than [`blocks`](Self::blocks) blocks off a multiprocessor, on a GPU that has
+    /// `most` for one.
+    pub fn ballast(self, most: usize) -> usize {
+        self.blocks.map_or(0, |blocks| most / (usize::from(blocks.get()) + 1) + 1024)
     }
 
     /// Whether a block can hold `m` rows. Its shared memory is under the 48 KB that every GPU has.

@@ -55,7 +55,7 @@ impl Shapes<'_> {
             Getrf => chain!(usual(&SIZES), self.full(&BORDERED_SIZES), self.lu_panels(), large()).collect(),
             Potrf => chain!(usual(&SIZES), large()).collect(),
             Getrs => chain!(usual(&SIZES), self.many_rhs()).collect(),
-            Potrs => usual(&COARSE_SIZES).collect(),
+            Potrs => chain!(usual(&COARSE_SIZES), self.full(&[71, 135, 263, 519])).collect(),
             Getri => chain!(usual(&SIZES), self.full(&BORDERED_SIZES)).collect(),
             Gesv | Inverse => usual(&SIZES).collect(),
             Posv => usual(&SIZES).filter(|problem| problem.n <= FUSED_POSV).collect(),

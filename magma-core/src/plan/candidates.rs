@@ -1,5 +1,8 @@
 //! The plans that are worth timing.
 
+use std::num::NonZeroU8;
+
+use itertools::Itertools;
 use magma_kernels::Element;
 
 use super::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape};
@@ -56,7 +59,13 @@ fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
             let shapes = tile_shapes(element, whole_warps, gpu).into_iter();
             plans.extend(shapes.filter(|shape| shape.tensor == gpu.has_fast_tensor_cores()).map(Plan::Bordered));
         }
-        Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
+        Routine::Potrs if !problem.has_many_rhs() => {
+ // From 4 to 32 warps on a multiprocessor, or no limit.
+ let limits = [0, 1, 2, 3, 4, 6, 8, 12].into_iter().filter(|&blocks| blocks == 0 || problem.m > 48 && (4..=32).contains(&(usize::from(blocks) * problem.m.div_ceil(32))));
+ let limited = |(blocks, shape)| Plan::Vector(VectorShape { blocks: NonZeroU8::new(blocks), ..shape });
+ plans.extend(limits.cartesian_product(vector_shapes(element).collect_vec()).map(limited));
+}
+Routine::Getrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
         Routine::Getrs | Routine::Potrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         _ => {}
     }
@@ -182,7 +191,7 @@ fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
 /// Longest chunk first.
 pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShape> {
     [32, 16, 8, 4].into_iter().filter_map(move |chunk| {
-        let shape = VectorShape { chunk, registers: 0 };
+        let shape = VectorShape { chunk, blocks: None, registers: 0 };
         let data = shape.data_registers(element);
         (16..=64).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
     })

@@ -51,6 +51,7 @@ fn lane_shapes(element: Element, m: usize, n: usize) -> Vec<LaneShape> {
         let (data, needed) = (rows * columns * words, (rows * columns + rows + 2 * columns + 4) * words + 28);
         let is_sensible = needed <= 255
             && data <= 160
+            && (rows <= 16 || rows <= 32 && (columns == 1 || m <= 32 && n > 16))
             && (data >= 24 || down * across == 1 || data >= 8 && m * n <= 1024 && warps == 1)
             && usize::from(down) <= m
             && usize::from(across) <= n

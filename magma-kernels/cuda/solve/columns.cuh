@@ -60,29 +60,29 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
     // Above its diagonal the identity stays zero in the forward sweep, and those rows are neither written nor read.
     DEVICE bool is_above_diagonal(int step) const { return S::identity && 8 * step < first_column; }
     DEVICE bool takes_part(int step) const {
-      return columns > 0 && (Forward ? !is_above_diagonal(step) : step < groups);
+      return columns > 0 && (Forward ? step >= 0 && !is_above_diagonal(step) : step < groups);
     }
     DEVICE bool starts_unwritten(int step) const { return Forward ? S::identity : is_above_diagonal(step); }
 
     DEVICE void run() {
+      const int first_top = next_top;
       ROLLED for (stage = 0; stage < ahead; stage++) {
         if (stage > 0) wait_for_copies<ahead>();
         fetch(stage);
       }
-      ROLLED for (int top = start / G * G; Forward ? top < groups : top >= 0; top += direction * G) {
+      ROLLED for (int top = first_top; Forward ? top < groups : top >= 0; top += direction * G) {
         Accumulator<T, G, Width, Shape::tensor> tile = {};
         int step = start;
         ROLLED for (; Forward ? step < top : step >= top + G; step += direction) {
           arrive();
           fetch(stage + ahead);
-          // A branch spares the tensor cores the rows past the matrix, which a predicate does not.
-          if (takes_part(step)) !Packed&& groups - top <= 2 ? subtract(tile, 0, 2) : subtract(tile, 0, groups - top);
+          if (takes_part(step)) subtract(tile, 0, G);
         }
-        ROLLED for (; Forward ? step < min(top + G, groups) : step >= top; step += direction) {
+        ROLLED for (; Forward ? step < top + G : step >= top; step += direction) {
           arrive();
           if (takes_part(step)) solve(tile, step, step - top);
           fetch(stage + ahead);
-          const int begin = Forward ? step - top + 1 : 0, end = Forward ? min(G, groups - top) : step - top;
+          const int begin = Forward ? step - top + 1 : 0, end = Forward ? G : step - top;
           if (takes_part(step) && begin < end) subtract(tile, begin, end);
         }
       }
@@ -116,22 +116,25 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
       const int top = next_top, step = next_step;
       next_top += step == last_step(top) ? direction * G : 0;
       next_step = step == last_step(top) ? start : step + direction;
-      if (top < 0 || max(top, step) >= groups) return;
-      const auto fetch_step = [&](bool guarded) {
+      if (Forward ? top >= groups || step < 0 : top < 0 || step >= groups) return;
+      // Rows outside the matrix only ever affect one another, so they need zeros only in their own step.
+      const auto fetch_step = [&](bool is_ragged) {
         for_each_piece<8 * G, 8, piece<OrderA>, OrderA, 32 * Warps>(
             thread_index(), [&](unsigned i, int further, int j) {
-              const auto first = near_row_of<Packed>(a.from_column(j).from_column(8 * step), 8 * top + i);
-              const auto run = near_row_of<Packed>(Matrix<T, OrderA>{first.start, a.pitch}, further);
+              const int row = 8 * top + i;
+              const auto run = row_of<Packed>(a.from(row, j).from(0, 8 * step).from(further, 0), 0);
               T* const to = &shared().triangle[stage % stages][i / 8 * 8 + Fragment<T>::slot(i % 8)][j] + 8 * further;
-              const bool exists = 8 * top + int(i) + further < n && (Packed || 8 * step + j < n);
-              if (!guarded || 8 * top + further < n) run.template fetch<piece<OrderA>>(to, !guarded || exists ? 8 : 0);
+              const bool has_row = unsigned(row + further) < n;
+              if (is_ragged || has_row)
+                run.template fetch<piece<OrderA>>(to, !is_ragged || (has_row && 8 * step + j < n) ? 8 : 0);
             });
         if (!takes_part(step) || (unsigned(step - top) < G && starts_unwritten(step))) return;
-        for_each_piece_of_x(step, stage, guarded,
-                            [](auto run, T* to, int given) { run.template fetch<piece<OrderX>>(to, given); });
+        const auto fetch_x = [](auto run, T* to, int given) { run.template fetch<piece<OrderX>>(to, given); };
+        // With one piece to a thread, the guards cost less than the choice.
+        if (Packed || is_ragged || columns < Width) for_each_piece_of_x(step, stage, true, fetch_x);
+        else for_each_piece_of_x(step, stage, false, fetch_x);
       };
-      // With one piece to a thread, the guards cost less than the choice.
-      if (!Packed && 8 * max(top + G, step + 1) <= n && columns >= Width) fetch_step(false);
+      if (Packed || 8 * step + 8 <= n) fetch_step(false);
       else fetch_step(true);
     }
 
@@ -169,12 +172,14 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
   template <Diagonal D, bool Forward>
   OUTLINED static void sweep(Matrix<T, OrderA> a, Matrix<T, OrderX> x, int n, int columns, int block_column) {
     const int warp = warp_index(), first = block_column + warp * Width, groups = divide_up(n, 8);
-    // The first tile has at least `ahead` steps, if need be empty ones, so that no row is fetched before it is solved.
-    const int start = Forward ? (S::identity ? block_column / 8 / stages * stages : 0)
-                              : max(groups, (groups - 1) / G * G + ahead) - 1;
+    // A tile that is not full comes first, where it has the fewest steps. It has at least `ahead`, if need be empty
+    // ones, so that no row is fetched before it is solved.
+    const int first_step = Forward && S::identity ? block_column / 8 : 0;
+    const int top = Forward ? groups - round_up(groups - first_step, G) : (groups - 1) / G * G;
+    const int start = Forward ? min(first_step, top + G - ahead) : max(groups, top + ahead) - 1;
     sync_block();
-    Sweep<D, Forward>{
-        a.traced(), x.traced().from_column(first), n, groups, warp, first, columns - first, start, start / G * G, start}
+    Sweep<D, Forward>{a.traced(), x.traced().from_column(first), n, groups, warp, first, columns - first, start, top,
+                      start}
         .run();
   }
 

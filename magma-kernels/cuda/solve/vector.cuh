@@ -68,6 +68,15 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     }
   }
 
+  // Asks for the 32 x 32 entries at (`top`, `left`). It makes up for running few blocks at a time.
+  template <Order O> DEVICE static void prefetch_square(Matrix<T, O> a, int top, int left, int n) {
+    UNROLL for (int along = 0; along < 32; along += 128 / sizeof(T)) {
+      const int row = top + (O == Order::ColumnMajor ? along : lane_index());
+      const int column = left + (O == Order::ColumnMajor ? lane_index() : along);
+      if (max(row, column) < n) prefetch(&a(row, column));
+    }
+  }
+
   // A warp follows the chunks up to those of its own rows, which it solves and publishes.
   template <Diagonal D, bool Forward, bool Conjugate, Order O>
   DEVICE static void sweep(Matrix<T, O> a, T (&x)[Rhs], int n) {
@@ -84,6 +93,7 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
                 start += Forward ? Chunk : -Chunk) {
       T entries[Chunk];
       load<Forward>(entries, a, start, n);
+      if (S::adjoint && Forward && start % 32 == 0 && start < 32 * warp) prefetch_square(a, 32 * warp, start + 32, n);
       UNROLL for (int j = 0; j < Chunk; j++) entries[j] = conjugate_if<Conjugate>(entries[j]);
       const int owner = start / 32;
       if (owner == warp) {

@@ -119,7 +119,7 @@ impl Template {
                 let (tile, sweeps, a, x) = (Cpp(shape), sweeps.cpp(conjugate), Cpp(a), Cpp(x));
                 instance!(Solve, "ColumnSolve", "solve/columns.cuh", shape.registers, tile, warps, sweeps, a, x, packed)
             }
-            Template::VectorSolve { shape: VectorShape { chunk, registers }, rhs, sweeps, conjugate, a, x } => {
+            Template::VectorSolve { shape: VectorShape { chunk, registers, .. }, rhs, sweeps, conjugate, a, x } => {
                 let sweeps = sweeps.cpp(conjugate);
                 instance!(Solve, "VectorSolve", "solve/vector.cuh", registers, chunk, rhs, sweeps, Cpp(a), Cpp(x))
             }

@@ -30,7 +30,8 @@ pub(super) fn substitute(
             // As many right-hand sides per job as there is room for, spread evenly over the jobs.
             let room = (2..=8).rev().find(|&rhs| warp.fits(element, n, n, rhs, gpu.shared_bytes)).unwrap_or(1);
             let rhs = columns.div_ceil(columns.div_ceil(room));
-            let tile = warp.unpermuted_tile(element, n, a);
+            // With the adjoint the triangle is read both ways, so its order makes no difference.
+            let tile = warp.unpermuted_tile(element, n, if sweeps.adjoint { Order::ColumnMajor } else { a });
             let staged = tile.staging == Staging::Both;
             let stage_bytes =
                 warp.stage_bytes(element, n, if staged { n } else { 0 }) + warp.stage_bytes(element, n, rhs);
@@ -52,13 +53,13 @@ pub(super) fn substitute(
             shared_bytes: shape.columns_bytes(element, warps.into(), if pivots.is_some() { n } else { 0 }),
         },
         Plan::Vector(shape) => {
-            let rhs = VectorShape::columns(element, columns);
+            let (rhs, compiled) = (VectorShape::columns(element, columns), VectorShape { blocks: None, ..shape });
             Launch {
-                kernel: kernel(Template::VectorSolve { shape, rhs: rhs as u8, sweeps, conjugate, a, x }),
+                kernel: kernel(Template::VectorSolve { shape: compiled, rhs: rhs as u8, sweeps, conjugate, a, x }),
                 args,
                 blocks: jobs(rhs),
                 threads: n.next_multiple_of(32),
-                shared_bytes: VectorShape::shared_bytes(element, n, columns),
+                shared_bytes: VectorShape::shared_bytes(element, n, columns).max(shape.ballast(gpu.shared_bytes)),
             }
         }
         _ => unreachable!("{plan} is not a substitution kernel"),
