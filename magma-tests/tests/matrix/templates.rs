@@ -27,7 +27,7 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
     let (a, x, sweeps, conjugate) = (Order::ColumnMajor, Order::RowMajor, Sweeps::LU, element.complex);
     let tile = WarpShape { lanes: 4, warps: 2, registers: 128, staged: false }.tile(element, 6, 6, a);
     let shape = TileShape { width: 8, rows: 1, tensor, registers: 128 };
-    let chunks = VectorShape { chunk: 4, registers: 64 };
+    let chunks = VectorShape { chunk: 4, blocks: None, registers: 64 };
     let tiles = ProductShape { height: 16, width: 8, down: 2, across: 1, tensor, registers: 128 };
     let chunk = ChunkShape { height: 16, width: 16, warps: 2, tensor, registers: 128 };
     let sheet = LaneShape { down: 8, across: 4, rows: 2, columns: 2, registers: 128, staged: false };

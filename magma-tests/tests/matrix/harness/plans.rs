@@ -31,7 +31,7 @@ pub fn columns(width: u8, rows: u8, tensor: bool, warps: u8) -> Plan {
 }
 
 pub fn vector(chunk: u8) -> Plan {
-    Plan::Vector(VectorShape { chunk, registers: 0 })
+    Plan::Vector(VectorShape { chunk, blocks: None, registers: 0 })
 }
 
 pub fn lanes(down: u8, across: u8, rows: u8, columns: u8) -> Plan {
