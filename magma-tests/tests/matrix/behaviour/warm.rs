@@ -120,7 +120,9 @@ fn the_owning_layer_replays_in_a_graph() {
 
 fn refuse_what_cannot_be_captured() -> Result<()> {
     let blocked = Plan::Blocked { block: 1, leaf: 1, streams_from: Plan::NEVER_STREAMED };
-    let (warm, cold) = (queue().with_plan(Routine::Getrf, blocked), queue().with_plan(Routine::Getrf, blocked));
+    let [warm, cold] = [queue(), queue()].map(|queue| {
+        queue.with_plan(Routine::Getrf, blocked).with_plan(Routine::Gemv, Plan::Cublas { streamed: false })
+    });
     warm.prepare(&Problem::square(Routine::Getrf, f64::PRECISION, 2, 1))?;
     let mut slice = cold.cuda_stream().unwrap().clone_htod(&[1.0, 2.0, 3.0, 4.0])?;
     let mut a = Batch::from_slice(&cold, &[1.0, 2.0, 3.0, 4.0], 2, 2, 1)?;

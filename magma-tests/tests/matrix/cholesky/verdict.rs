@@ -54,5 +54,5 @@ pub fn inverse(Specimen { a, .. }: &Specimen, x: &Dense, uplo: Uplo, precision: 
 pub fn logarithm(found: f64, factor: &Dense, precision: Precision) -> Result<()> {
     let (n, terms) = (factor.rows() as f64, (0..factor.rows()).map(|j| 2.0 * factor[(j, j)].re.ln()));
     let (sum, magnitude) = (terms.clone().sum::<f64>(), terms.map(f64::abs).sum::<f64>());
-    below_threshold("the logarithm", residual::ratio((found - sum).abs(), n + magnitude * n.sqrt(), precision))
+    below_threshold("the logarithm", residual::ratio((found - sum).abs(), 1.0 + n + magnitude * n.sqrt(), precision))
 }

@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Getri};
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{columns, recursive, staged_warp, streamed_recursive, tensor, tiled, warp},
+    plans::{bordered, columns, recursive, staged_warp, streamed_recursive, tensor, tiled, warp},
     sweep::{Sweep, run},
 };
 
@@ -48,6 +48,20 @@ fn getri_columns<T: Scalar>() {
         row(columns(8, 1, true, 1)),
         row(columns(32, 1, true, 2)).row_major_a().full(),
         row(columns(8, 4, true, 8)).shapes(&[(150, 150)]).misaligned().full(),
+    ];
+    run::<T>(Getri, &table);
+}
+
+#[precisions]
+#[test]
+fn getri_bordered<T: Scalar>() {
+    let row = |plan| Sweep::new(plan, &[33, 37, 40, 72]);
+    let table = [
+        row(bordered(16, 1, true)),
+        row(bordered(16, 1, true)).row_major_x(),
+        row(bordered(16, 2, false)).shapes(&[(130, 130)]).row_major().full(),
+        row(bordered(32, 1, true)).shapes(&[(99, 99)]).row_major_a().full(),
+        row(bordered(8, 1, true)).misaligned().full(),
     ];
     run::<T>(Getri, &table);
 }

@@ -37,6 +37,7 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
         (Getri, 35, plain(tiled(16, 1)), Placement::Odd),
         (Getri, 70, plain(columns(16, 1, true, 4)), Placement::Odd),
         (Getrs, 40, plain(columns(16, 1, true, 4)), Placement::Tight),
+        (Getri, 35, plain(bordered(16, 1, true)), Placement::Pointers),
         (Getri, 35, plain(streamed_recursive(16)), Placement::Tight),
         (Inverse, 10, plain(warp(4)).row_major(), Placement::Odd),
         (Inverse, 35, composed, Placement::Pointers),
