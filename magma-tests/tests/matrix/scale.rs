@@ -7,7 +7,10 @@ use magma_core::{
     plan::{Plan, Problem, Routine},
 };
 use magma_macros::precisions;
-use magma_tests::generate::Kind;
+use magma_tests::{
+    generate::{Generator, Hermitian, Kind},
+    residual,
+};
 
 use crate::{
     harness::{
@@ -16,10 +19,12 @@ use crate::{
         meter::Meter,
         outcome::{Factored, Outcome},
         periodic::{PERIOD, matrices, on_many, period, repeated},
-        plans::{blocked, lanes, product, warp},
+        plans::{blocked, lanes, warp},
         setting::{Need, lacks, queue},
+        storage::read_batch,
         sweep::Sweep,
         trial::{Trial, check_each, run_all},
+        verdict::below_threshold,
     },
     lu::verdict,
     qr,
@@ -59,9 +64,25 @@ fn a_large_inverse_goes_part_by_part() -> Result<()> {
         return Ok(());
     }
     of_every_kind::<c64>(Routine::Inverse, 17, composed(), 50_025)?;
-    // cuBLAS may sum in another order from one part to the next, so the products are ours.
-    let sweep = Sweep::new(Plan::Composed, &[]).step(Routine::Gemm, product(16, 32, 2, 1, true));
-    of_every_kind::<c64>(Routine::Potri, 17, Some(sweep), 20_025)
+    of_every_kind::<c64>(Routine::Potri, 17, composed(), 20_025)
+}
+
+/// Not even one matrix of this order fits in the workspace.
+#[test]
+fn a_large_hermitian_inverse_goes_strip_by_strip() -> Result<()> {
+    const N: usize = 1650;
+    if lacks(Need::Hardware) {
+        return Ok(());
+    }
+    let (q, a) = (&queue(), Generator::new(c64::PRECISION, 0).matrix(Kind::Hermitian(Hermitian::Dominant), N, N));
+    let (mut batch, info) = (Batch::from_slice(q, a.entries(), N, N, 1)?, &mut Info::new(q, 1)?);
+    let whole = read_batch(q, &batch.cholesky(q, Uplo::Upper)?.inverse(q)?)?.remove(0);
+    magma::potrf(q, Uplo::Lower, batch.as_mut(), info)?;
+    magma::potri(q, Uplo::Lower, batch.as_mut(), info)?;
+    let half = read_batch(q, &batch)?.remove(0);
+    ensure!((0..N).all(|j| half.column(j)[..j] == a.column(j)[..j]), "the other triangle changed");
+    let judge = |x| below_threshold("I - X A", residual::inverse_estimate(&a, &x, c64::PRECISION));
+    [whole, residual::hermitian(&half, Uplo::Lower)].into_iter().try_for_each(judge)
 }
 
 /// Past 40 MB the copies of A and B are made part by part.

@@ -32,7 +32,8 @@ pub struct Cholesky;
 
 impl Family for Cholesky {
     fn steps(&self) -> Vec<(Routine, Plan)> {
-        vec![(Routine::Potrf, chunked(16, 16, 2, true)), (Routine::Potrs, tiled(16, 1)), (Routine::Getrs, tiled(16, 1))]
+        let solves = [Routine::Potrs, Routine::Getrs, Routine::Getri].map(|routine| (routine, tiled(16, 1)));
+        [&[(Routine::Potrf, chunked(16, 16, 2, true))], &solves[..]].concat()
     }
 
     fn samples(&self, precision: Precision) -> Vec<Trial> {
