@@ -193,7 +193,11 @@ impl Sweep {
 
     /// One trial with the row's plans, orders and flags, whatever its shapes.
     pub fn trial(&self, problem: Problem) -> Trial {
-        let step = |&(routine, plan)| (routine, capped(plan, &[Problem::square(routine, problem.precision, 1, 1)]));
+        let step = |&(routine, plan): &(Routine, Plan)| {
+            // A leaf meets panels of any size, and another plan the whole matrix.
+            let n = if plan.is_leaf() { 1 } else { problem.m };
+            (routine, capped(plan, &[Problem::square(routine, problem.precision, n, 1)]))
+        };
         // Small products would take our kernels, which compile for each size and leave the streams untried.
         let products = [Routine::Gemm, Routine::Gemv].map(|routine| (routine, Plan::Cublas { streamed: false }));
         let steps = products.iter().chain(&family::of(problem.routine).steps()).chain(&self.steps).map(step).collect();
