@@ -42,6 +42,13 @@ impl ChunkShape {
         usize::from(self.height) * usize::from(self.warps)
     }
 
+    /// With one more warp if `rows` would otherwise leave a last block with a single warp at work.
+    pub fn without_stray_warp(self, rows: usize) -> Self {
+        let (needed, warps) = (rows.div_ceil(self.height.into()), usize::from(self.warps));
+        let is_stray = needed > warps && needed % warps == 1 && warps < 8;
+        Self { warps: self.warps + u8::from(is_stray), ..self }
+    }
+
     /// An upper bound on the shared memory of either kernel: two steps of the stream, and a square of the width.
     pub fn shared_bytes(self, element: Element) -> usize {
         let (width, size) = (usize::from(self.width), element.size());

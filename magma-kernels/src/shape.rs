@@ -212,7 +212,8 @@ impl TileShape {
 pub struct VectorShape {
     /// Columns of the matrix that are in flight at once: 4, 8, 16 or 32.
     pub chunk: u8,
-    /// The most blocks on a multiprocessor. With few, a triangle that is read twice is still in the cache.
+    /// The most blocks on a multiprocessor, each with a second chunk in flight. With few, a triangle that is read twice
+    /// is still in the cache.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocks: Option<NonZeroU8>,
     /// The cap on registers per thread.
@@ -227,7 +228,7 @@ impl VectorShape {
 
     /// The registers that a thread's entries in flight take.
     pub fn data_registers(self, element: Element) -> usize {
-        usize::from(self.chunk) * element.size() / 4
+        usize::from(self.chunk) * (1 + usize::from(self.blocks.is_some())) * element.size() / 4
     }
 
     /// The shared memory of `cuda/solve/vector.cuh`.

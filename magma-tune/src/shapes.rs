@@ -15,7 +15,7 @@ const SIZES: [usize; 32] = [
     2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 71, 80, 96, 128, 135, 160, 192, 256, 263, 320, 384, 512,
     519, 640, 768, 1024,
 ];
-/// A border of one column, which costs less than the seven of those.
+/// One column past a power of two, which can be handled more cheaply than the seven of those.
 const BORDERED_SIZES: [usize; 5] = [33, 65, 129, 257, 513];
 /// The sizes that are also tuned for few matrices and for many right-hand sides.
 const THIN_SIZES: [usize; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
@@ -33,7 +33,7 @@ const LU_PANEL_ROWS: [usize; 7] = [256, 263, 512, 519, 768, 1024, 2048];
 pub const LU_PANEL_COLUMNS: [usize; 2] = [64, 128];
 const LU_PANEL_BATCH: usize = 128;
 /// The panels of blocked QR.
-const QR_PANEL_ROWS: [usize; 9] = [32, 64, 96, 128, 192, 256, 384, 512, 1024];
+const QR_PANEL_ROWS: [usize; 11] = [32, 40, 64, 72, 96, 128, 192, 256, 384, 512, 1024];
 const QR_PANEL_COLUMNS: [usize; 3] = [8, 16, 32];
 /// The rows of the products inside blocked routines.
 const UPDATE_ROWS: [usize; 4] = [128, 256, 512, 1024];
@@ -59,7 +59,7 @@ impl Shapes<'_> {
             Getri => chain!(usual(&SIZES), self.full(&BORDERED_SIZES)).collect(),
             Gesv | Inverse => usual(&SIZES).collect(),
             Posv => usual(&SIZES).filter(|problem| problem.n <= FUSED_POSV).collect(),
-            Geqrf => chain!(usual(&COARSE_SIZES), self.qr_panels()).collect(),
+            Geqrf => chain!(usual(&COARSE_SIZES), self.full(&BORDERED_SIZES), self.qr_panels()).collect(),
             Unmqr => chain!(self.full(&[4, 8, 16, 32, 64, 128, 256]), self.reflections()).collect(),
             Gemm => chain!(usual(&COARSE_SIZES), self.updates()).collect(),
             Gemv => usual(&[4, 8, 16, 32, 64, 128, 256, 512, 1024]).collect(),

@@ -27,8 +27,8 @@ pub(crate) enum Op {
     Cholesky { source: View, factors: View, info: View, first: usize, x: Option<View>, x_conjugate: bool, plan: Plan },
     /// `geqrf` of the m × n `source` into `factors`, as in [`Op::Factor`]. `tau` are columns of min(m, n) scalars.
     Qr { source: View, factors: View, tau: View, plan: Plan },
-    /// `ung2r`, in place, with a reflector for each column of `a`.
-    FormQ { a: View, tau: View, plan: Plan },
+    /// `ung2r` of `source` into `a`, as in [`Op::Factor`], with a reflector for each column.
+    FormQ { source: View, a: View, tau: View, plan: Plan },
     /// C = Q C, or Qᴴ C if `adjoint`. `v` is `c.rows` × `tau.rows`; its unit diagonal and the zeros above are implied.
     /// If `v` is conjugated, so is all of Q.
     Reflect { v: View, tau: View, c: View, adjoint: bool, plan: Plan },

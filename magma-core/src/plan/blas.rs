@@ -20,8 +20,25 @@ pub(super) fn fits(plan: Plan, problem: &Problem, gpu: &Gpu) -> bool {
     }
 }
 
+/// A few long sums, such as a Gram matrix. cuBLAS splits those among blocks, whereas our kernels would run on a few
+/// warps. No table has such shapes, and its nearest entry would mislead.
+pub(super) fn is_deep(problem: &Problem) -> bool {
+    const DEPTH: usize = 2048;
+    const TILES_THAT_FILL_A_GPU: usize = 256;
+    let (columns, depth) = match problem.routine {
+        Routine::Gemm => (problem.n, problem.rhs),
+        Routine::Gemv => (1, problem.n),
+        _ => return false,
+    };
+    let tiles = (problem.m.div_ceil(32).saturating_mul(columns.div_ceil(32))).saturating_mul(problem.batch);
+    depth >= DEPTH && tiles < TILES_THAT_FILL_A_GPU
+}
+
 pub(super) fn heuristic(problem: &Problem, gpu: &Gpu) -> Plan {
     let (element, &Problem { routine, m, n, rhs: k, .. }) = (problem.precision.element(), problem);
+    if is_deep(problem) {
+        return Plan::Cublas { streamed: false };
+    }
     if routine == Routine::Gemv {
         return Plan::Dots;
     }

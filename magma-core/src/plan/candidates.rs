@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU8;
 
-use itertools::Itertools;
+use itertools::iproduct;
 use magma_kernels::Element;
 
 use super::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape};
@@ -59,13 +59,9 @@ fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
             let shapes = tile_shapes(element, whole_warps, gpu).into_iter();
             plans.extend(shapes.filter(|shape| shape.tensor == gpu.has_fast_tensor_cores()).map(Plan::Bordered));
         }
-        Routine::Potrs if !problem.has_many_rhs() => {
- // From 4 to 32 warps on a multiprocessor, or no limit.
- let limits = [0, 1, 2, 3, 4, 6, 8, 12].into_iter().filter(|&blocks| blocks == 0 || problem.m > 48 && (4..=32).contains(&(usize::from(blocks) * problem.m.div_ceil(32))));
- let limited = |(blocks, shape)| Plan::Vector(VectorShape { blocks: NonZeroU8::new(blocks), ..shape });
- plans.extend(limits.cartesian_product(vector_shapes(element).collect_vec()).map(limited));
-}
-Routine::Getrs if !problem.has_many_rhs() => plans.extend(vector_shapes(element).map(Plan::Vector)),
+        Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => {
+            plans.extend(vector_shapes(element).chain(limited_vector_shapes(problem)).map(Plan::Vector));
+        }
         Routine::Getrs | Routine::Potrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         _ => {}
     }
@@ -194,6 +190,20 @@ pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShap
         let shape = VectorShape { chunk, blocks: None, registers: 0 };
         let data = shape.data_registers(element);
         (16..=64).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
+    })
+}
+
+/// From 4 to 32 warps on a multiprocessor for `potrs`, and one block for a batch that has no more.
+fn limited_vector_shapes(problem: &Problem) -> impl Iterator<Item = VectorShape> {
+    let (element, warps, is_few) = (problem.precision.element(), problem.m.div_ceil(32), problem.batch <= 128);
+    let reads_twice = problem.routine == Routine::Potrs && warps > 1;
+    let suits = move |&blocks: &u8| {
+        if is_few { blocks == 1 } else { reads_twice && (4..=32).contains(&(usize::from(blocks) * warps)) }
+    };
+    iproduct!([1, 2, 3, 4, 6, 8, 12].into_iter().filter(suits), [32, 16, 8]).filter_map(move |(blocks, chunk)| {
+        let shape = VectorShape { chunk, blocks: NonZeroU8::new(blocks), registers: 0 };
+        let data = shape.data_registers(element);
+        (32..=128).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
     })
 }
 

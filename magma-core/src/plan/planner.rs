@@ -71,6 +71,7 @@ impl Planner {
     fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<(Plan, Origin)> {
         let usable = |plan: &Plan| wanted(plan) && plan.fits(problem, self.gpu.as_ref());
         let given = self.given[problem.routine as usize].filter(usable).map(|plan| (plan, Origin::Caller));
-        given.or_else(|| Some((self.table.as_ref()?.nearest(&problem.tuned_as(), usable)?, Origin::Table)))
+        let table = self.table.as_ref().filter(|_| !super::blas::is_deep(problem));
+        given.or_else(|| Some((table?.nearest(&problem.tuned_as(), usable)?, Origin::Table)))
     }
 }

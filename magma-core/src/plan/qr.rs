@@ -30,6 +30,8 @@ pub(super) fn kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     match routine {
         Routine::Unmqr if m <= 16 || rhs < 8 => lanes(rhs.min(16)).chain(chunks()).collect(),
         Routine::Unmqr if m <= 64 => chunks().chain(lanes(rhs.min(32))).collect(),
+        // So few columns would leave a chunk's warps waiting for memory.
+        Routine::Unmqr if rhs <= 32 => chunks().chain(lanes(rhs.min(16))).chain(lanes(8).take(3)).collect(),
         Routine::Unmqr => chunks().collect(),
         _ => lanes(n).chain([Plan::Unblocked]).collect(),
     }

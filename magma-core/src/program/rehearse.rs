@@ -49,7 +49,7 @@ impl<'a> Program<'a> {
             Posv => cholesky::write_posv(program, Uplo::Lower, a, b, info),
             Potri => cholesky::write_potri(program, a, View::strided(0, a.size, cholesky::strip_layout(a)), info),
             Geqrf => qr::write_geqrf(program, a, a, tau),
-            Ungqr => qr::write_ungqr(program, q),
+            Ungqr => qr::write_ungqr(program, q.factors, q),
             Unmqr => {
                 q.apply(program, b);
                 q.apply_adjoint(program, b);

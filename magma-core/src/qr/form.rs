@@ -9,6 +9,7 @@ use crate::{
     BatchMut, Queue, Result, Scalar, Tau,
     backend::{Filling, Op, Part},
     error::require,
+    matrix::View,
     matrix::parts,
     plan::{Plan, Routine},
     program::Program,
@@ -41,18 +42,26 @@ pub fn ungqr<T: Scalar>(queue: &Queue, a: BatchMut<'_, T>, tau: &Tau<T>) -> Resu
     require!(a.columns <= a.rows, "`a` is {} × {}, but it must not have more columns than rows", a.rows, a.columns);
     let q = Reflectors { factors: a, tau: tau.leading_on(queue, a)? };
     // SAFETY: the shapes agree, the queue owns both, and `a` alone is written and is borrowed mutably.
-    unsafe { Program::run(queue, T::PRECISION, |program| write_ungqr(program, q)) }
+    unsafe { Program::run(queue, T::PRECISION, |program| write_ungqr(program, a, q)) }
 }
 
-/// Goes from the last reflector to the first, so that each meets only the rows and columns from its own on.
-pub(crate) fn write_ungqr(program: &mut Program, q: Reflectors) {
+/// Goes from the last reflector to the first, so that each meets only the rows and columns from its own on. The
+/// reflectors are in `source`, which may be `q.factors`.
+pub(crate) fn write_ungqr(program: &mut Program, source: View, q: Reflectors) {
     let (a, k) = (q.factors, q.tau.rows);
     program.push(Op::Fill { to: a.block(k..a.rows, k..a.columns), part: Part::All, with: Filling::IDENTITY });
     let v = a.column_range(0..k);
     if v.is_empty() {
         return;
     }
-    match program.plan(Routine::Ungqr, v, 0) {
+    let (plan, source) = (program.plan(Routine::Ungqr, v, 0), source.column_range(0..k));
+    if plan.is_leaf() && k == a.columns {
+        return program.push(Op::FormQ { source, a, tau: q.tau, plan });
+    }
+    if source != v {
+        program.push(Op::copy(source, v));
+    }
+    match plan {
         Plan::Blocked { block, leaf, .. } => {
             for panel in parts(k, block).rev() {
                 extend(program, q, panel.clone(), panel.end..a.columns);
@@ -61,7 +70,7 @@ pub(crate) fn write_ungqr(program: &mut Program, q: Reflectors) {
         }
         plan => {
             extend(program, q, 0..k, k..a.columns);
-            program.push(Op::FormQ { a: v, tau: q.tau, plan });
+            program.push(Op::FormQ { source: v, a: v, tau: q.tau, plan });
         }
     }
 }
@@ -76,7 +85,7 @@ fn extend(program: &mut Program, q: Reflectors, panel: Range<usize>, columns: Ra
 fn form_panel(program: &mut Program, q: Reflectors, panel: Range<usize>, leaf: usize) {
     let own = q.panel(panel.clone());
     if let Some(plan) = own.leaf_plan(program, Routine::Ungqr, leaf) {
-        return program.push(Op::FormQ { a: own.factors, tau: own.tau, plan });
+        return program.push(Op::FormQ { source: own.factors, a: own.factors, tau: own.tau, plan });
     }
     let (left, right) = schedule::halves(panel, leaf);
     form_panel(program, q, right.clone(), leaf);

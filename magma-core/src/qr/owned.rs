@@ -130,11 +130,10 @@ impl<T: Scalar> Qr<T> {
     /// The first min(m, n) columns of Q.
     pub fn q(&self, queue: &Queue) -> Result<Batch<T>> {
         let Reflectors { factors, tau } = self.reflectors(queue)?;
-        // SAFETY: the copy writes the whole result.
+        // SAFETY: forming Q writes the whole result.
         unsafe {
             Batch::written(queue, Layout::dense(factors.order, factors.rows, tau.rows, tau.count), |program, q| {
-                program.push(Op::copy(factors.column_range(0..tau.rows), q));
-                write_ungqr(program, Reflectors { factors: q, tau });
+                write_ungqr(program, factors, Reflectors { factors: q, tau });
             })
         }
     }

@@ -10,7 +10,7 @@ template <class T, class Shape, Order OrderA, bool Packed, int Rhs, Order OrderX
   static_assert(Shape::rows == 1, "the solve needs a thread for each row");
   // As many registers as the accumulators had.
   static constexpr int columns_in_registers = Shape::width * (Shape::tensor && !is_double<T> ? 2 : 1);
-  using Solve = VectorSolve<T, (columns_in_registers < 32 ? columns_in_registers : 32), Rhs,
+  using Solve = VectorSolve<T, (columns_in_registers < 32 ? columns_in_registers : 32), false, Rhs,
                             Sweeps<Diagonal::Unit, Diagonal::Stored, Pivoting::Before, false, false>, OrderA, OrderX>;
 
   DEVICE static void run(const Args& args, long long k) {

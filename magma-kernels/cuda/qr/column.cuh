@@ -17,7 +17,7 @@ template <class T, Order O, bool FormQ> struct ColumnQr {
     };
     if constexpr (FormQ) {
       const T minus_tau = negate(tau);
-      for_each_row([&](T& x, int) { x = multiply(x, minus_tau); });
+      for_each_row([&](T& x, int row) { x = multiply(source(row, 0), minus_tau); });
       if (thread_index() == 0) a(0, 0) = add(from_real<T>(1), minus_tau);
     } else {
       if (source.start != a.start) for_each_row([&](T& x, int row) { x = source(row, 0); });

@@ -7,7 +7,8 @@
 
 namespace magma {
 
-template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> struct VectorSolve {
+// With `Ahead`, a chunk is loaded while the one before is used, for when too few blocks run to hide the wait.
+template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order OrderX> struct VectorSolve {
   using Args = SolveArgs;
 
   DEVICE static void run(const Args& args, long long block) {
@@ -43,13 +44,16 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
   // The solved entries of right-hand side c, for the warps that come later.
   DEVICE static T* known(int c) { return reinterpret_cast<T*>(shared_memory()) + c * block_threads(); }
 
+  // In row-major order a team of lanes reads along each of its rows in turn, and then they `exchange` the entries.
+  static constexpr int longest_team = sizeof(T) < 16 ? 8 : 4;
+  template <Order O> static constexpr int team_of = O == Order::ColumnMajor ? 1
+                                                    : Chunk < longest_team  ? Chunk
+                                                                            : longest_team;
+
   // This thread's row from column `start` on, with zeros past the matrix. Where only one triangle is in use, the other
   // is not read.
   template <bool Lower, Order O> DEVICE static void load(T (&entries)[Chunk], Matrix<T, O> a, int start, int n) {
-    // In row-major order a team of lanes reads along each of its rows in turn, and then they exchange the entries.
-    constexpr int longest = sizeof(T) < 16 ? 8 : 4, team = O == Order::ColumnMajor ? 1
-                                                           : Chunk < longest       ? Chunk
-                                                                                   : longest;
+    constexpr int team = team_of<O>;
     const int place = thread_index() % unsigned(team);
     UNROLL for (int i = 0; i < team; i++) {
       const int row = thread_index() - place + i, diagonal = row - start - place;
@@ -59,21 +63,15 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
         entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal) ? *next : T{};
       }
     }
-    UNROLL for (int mask = team / 2; mask > 0; mask /= 2) UNROLL for (int j = 0; j < Chunk; j++) {
+  }
+
+  template <Order O> DEVICE static void exchange(T (&entries)[Chunk]) {
+    UNROLL for (int mask = team_of<O> / 2; mask > 0; mask /= 2) UNROLL for (int j = 0; j < Chunk; j++) {
       if (j & mask) continue;
-      const bool is_second = place & mask;
+      const bool is_second = thread_index() & mask;
       const T received = shuffle_xor(choose(is_second, entries[j], entries[j + mask]), mask);
       entries[j] = choose(is_second, received, entries[j]);
       entries[j + mask] = choose(is_second, entries[j + mask], received);
-    }
-  }
-
-  // Asks for the 32 x 32 entries at (`top`, `left`). It makes up for running few blocks at a time.
-  template <Order O> DEVICE static void prefetch_square(Matrix<T, O> a, int top, int left, int n) {
-    UNROLL for (int along = 0; along < 32; along += 128 / sizeof(T)) {
-      const int row = top + (O == Order::ColumnMajor ? along : lane_index());
-      const int column = left + (O == Order::ColumnMajor ? lane_index() : along);
-      if (max(row, column) < n) prefetch(&a(row, column));
     }
   }
 
@@ -86,14 +84,21 @@ template <class T, int Chunk, int Rhs, class S, Order OrderA, Order OrderX> stru
     const auto entry = [&](int column) { return conjugate_if<Conjugate>(a(min(row, n - 1), column)); };
     const auto divisor = Divisor<T>::of(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
+    constexpr int stride = Forward ? Chunk : -Chunk;
+    const int last = (n - 1) / Chunk * Chunk, final_warp = Forward ? warps - 1 : 0;
+    const auto takes = [&](int start) { return Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; };
+    T entries[Chunk], coming[Chunk];
+    if (Ahead) load<Forward>(coming, a, Forward ? 0 : last, n);
     sync_block();
 
-    const int last = (n - 1) / Chunk * Chunk, final_warp = Forward ? warps - 1 : 0;
-    ROLLED for (int start = Forward ? 0 : last; Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp;
-                start += Forward ? Chunk : -Chunk) {
-      T entries[Chunk];
-      load<Forward>(entries, a, start, n);
-      if (S::adjoint && Forward && start % 32 == 0 && start < 32 * warp) prefetch_square(a, 32 * warp, start + 32, n);
+    ROLLED for (int start = Forward ? 0 : last; takes(start); start += stride) {
+      if constexpr (Ahead) {
+        UNROLL for (int j = 0; j < Chunk; j++) entries[j] = coming[j];
+        if (takes(start + stride)) load<Forward>(coming, a, start + stride, n);
+      } else {
+        load<Forward>(entries, a, start, n);
+      }
+      exchange<O>(entries);
       UNROLL for (int j = 0; j < Chunk; j++) entries[j] = conjugate_if<Conjugate>(entries[j]);
       const int owner = start / 32;
       if (owner == warp) {

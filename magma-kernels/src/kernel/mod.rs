@@ -119,9 +119,20 @@ impl Template {
                 let (tile, sweeps, a, x) = (Cpp(shape), sweeps.cpp(conjugate), Cpp(a), Cpp(x));
                 instance!(Solve, "ColumnSolve", "solve/columns.cuh", shape.registers, tile, warps, sweeps, a, x, packed)
             }
-            Template::VectorSolve { shape: VectorShape { chunk, registers, .. }, rhs, sweeps, conjugate, a, x } => {
+            Template::VectorSolve { shape: VectorShape { chunk, blocks, registers }, rhs, sweeps, conjugate, a, x } => {
                 let sweeps = sweeps.cpp(conjugate);
-                instance!(Solve, "VectorSolve", "solve/vector.cuh", registers, chunk, rhs, sweeps, Cpp(a), Cpp(x))
+                instance!(
+                    Solve,
+                    "VectorSolve",
+                    "solve/vector.cuh",
+                    registers,
+                    chunk,
+                    blocks.is_some(),
+                    rhs,
+                    sweeps,
+                    Cpp(a),
+                    Cpp(x)
+                )
             }
             Template::WarpCholesky { tile, rhs, conjugate, a, x } => {
                 let (a, x) = (Cpp(a), Cpp(x));

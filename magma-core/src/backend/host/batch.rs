@@ -43,7 +43,9 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
         Op::Qr { source, factors, tau, .. } => {
             for_each_matrix(factors, tau.rows, |k| qr::factor(copied(source, factors, Part::All, k), matrix(tau, k)));
         }
-        Op::FormQ { a, tau, .. } => for_each_matrix(a, tau.rows, |k| qr::form(matrix(a, k), matrix(tau, k))),
+        Op::FormQ { source, a, tau, .. } => {
+            for_each_matrix(a, tau.rows, |k| qr::form(copied(source, a, Part::All, k), matrix(tau, k)))
+        }
         Op::Reflect { v, tau, c, adjoint, .. } => {
             for_each_matrix(c, tau.rows, |k| qr::reflect(matrix(v, k), matrix(tau, k), matrix(c, k), *adjoint));
         }

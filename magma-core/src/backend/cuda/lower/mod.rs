@@ -56,7 +56,7 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
         Op::Qr { source, factors, tau, plan } => {
             qr::factor(of(&[source, factors, tau]), source, factors, tau, false, plan)
         }
-        Op::FormQ { a, tau, plan } => qr::factor(of(&[a, tau]), a, a, tau, true, plan),
+        Op::FormQ { source, a, tau, plan } => qr::factor(of(&[source, a, tau]), source, a, tau, true, plan),
         Op::Reflect { v, tau, c, adjoint, plan } => qr::reflect(of(&[v, tau, c]), v, tau, c, adjoint, plan),
         Op::Substitute { triangles, pivots, x, sweeps, plan } => {
             mixed::wrap(solve::substitute(gpu, of(&[triangles, x]), triangles, pivots, x, sweeps, plan), op)

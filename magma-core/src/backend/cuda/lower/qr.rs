@@ -48,6 +48,7 @@ pub(super) fn reflect(element: Element, v: View, tau: View, c: View, adjoint: bo
             on_lanes(kernel(Template::LaneReflect { tile, v, c }), args, lanes, tile, m, jobs)
         }
         Plan::Chunked(shape) => {
+            let shape = shape.without_stray_warp(columns);
             let blocks = count * columns.div_ceil(shape.chunk());
             on_chunks(kernel(Template::ChunkedReflect { shape, v, c, packed }), args, shape, blocks)
         }

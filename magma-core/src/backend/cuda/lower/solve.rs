@@ -53,9 +53,9 @@ pub(super) fn substitute(
             shared_bytes: shape.columns_bytes(element, warps.into(), if pivots.is_some() { n } else { 0 }),
         },
         Plan::Vector(shape) => {
-            let (rhs, compiled) = (VectorShape::columns(element, columns), VectorShape { blocks: None, ..shape });
+            let rhs = VectorShape::columns(element, columns);
             Launch {
-                kernel: kernel(Template::VectorSolve { shape: compiled, rhs: rhs as u8, sweeps, conjugate, a, x }),
+                kernel: kernel(Template::VectorSolve { shape, rhs: rhs as u8, sweeps, conjugate, a, x }),
                 args,
                 blocks: jobs(rhs),
                 threads: n.next_multiple_of(32),
