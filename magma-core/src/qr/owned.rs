@@ -76,9 +76,7 @@ impl<T: Scalar> Batch<T> {
         let a = self.as_ref().on(queue, "self")?;
         let b = b.on(queue, "b")?.broadcast(a.count);
         b.check_right_hand_sides(a.broadcast(b.count))?;
-        let (m, n) = (a.rows, a.columns);
-        let bytes = (m * n + m.min(n) + m.max(n) * b.columns).saturating_mul(a.size);
-        let part = spare_count(a, bytes).max(1);
+        let ((m, n), (a_part, b_part)) = ((a.rows, a.columns), part_counts(a, b));
         // SAFETY: the result is new and is written whole. The workspace is written before it is read, and is freed in
         // the queue's order.
         unsafe {
@@ -87,17 +85,27 @@ impl<T: Scalar> Batch<T> {
                 info: Info::uninitialised(queue, a.count, Failure::Singular)?,
             };
             let (x, info) = (solution.matrices.as_ref().on(queue, "self")?, solution.info.on(queue, a.count)?);
-            let factored = a.matrices(0..part.min(a.count));
+            let factored = a.matrices(0..a_part);
             let qr = Qr {
                 factors: self.uninitialised_like(queue, factored.count)?,
                 tau: Tau::uninitialised(queue, factored)?,
             };
-            let sides = Self::uninitialised(queue, Layout::dense(b.order, m.max(n), b.columns, part.min(b.count)))?;
+            let sides = Self::uninitialised(queue, Layout::dense(b.order, m.max(n), b.columns, b_part))?;
             let (q, sides) = (qr.reflectors(queue)?, sides.as_ref().on(queue, "self")?);
             Program::run(queue, T::PRECISION, |program| solve_in_parts(program, [a, b, x, info], q, sides))?;
             Ok(solution)
         }
     }
+}
+
+/// How many matrices of `a` and of `b` the workspace of [`Batch::least_squares`] holds.
+fn part_counts(a: View, b: View) -> (usize, usize) {
+    let (m, n) = (a.rows, a.columns);
+    let [a_bytes, b_bytes] = [m * n + m.min(n), m.max(n) * b.columns].map(|len| len.saturating_mul(a.size));
+    let systems = spare_count(a, a_bytes.saturating_add(b_bytes)).max(1);
+    // One A for all is copied once, so its size does not limit the right-hand sides. They leave it half the room.
+    let sides = if a.count == 1 { spare_count(b, b_bytes.saturating_mul(2)).max(systems) } else { systems };
+    (systems.min(a.count), sides.min(b.count))
 }
 
 /// `gels` on copies, of as many matrices at a time as `q` and `sides` have room for.
@@ -194,5 +202,19 @@ impl<T: Scalar> Qr<T> {
     fn reflectors(&self, queue: &Queue) -> Result<Reflectors> {
         let factors = self.factors.as_ref().on(queue, "self")?;
         Ok(Reflectors { factors, tau: self.tau.on(queue, factors)? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_large_matrix_solves_many_right_hand_sides_in_few_parts() {
+        let view = |columns, count| View::strided(0, 8, Layout::column_major(5000, columns, count));
+        let (systems, sides) = part_counts(view(1000, 1), view(1, 100_000));
+        assert_eq!(systems, 1);
+        assert!((100_000 / 30..100_000 / 10).contains(&sides), "{sides}");
+        assert_eq!(part_counts(view(1000, 28), view(1, 28)), (2, 2));
     }
 }
