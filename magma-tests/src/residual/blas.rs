@@ -25,6 +25,9 @@ pub fn sided_solve(side: Side, a: &Dense, transpose: Transpose, x: &Dense, b: &D
 
 /// The largest |`result` - α A B - β C| / ((|α| |A| |B| + |β| |C|) ε) over the entries, as in the tests of the
 /// reference BLAS. A term whose factor is zero is not read.
+///
+/// Those tests have small depths. The error of a sum without cancellation, as on the diagonal of `herk`, grows like the
+/// root of the depth k, so past 256 the product's term is multiplied by √(k / 256).
 pub fn product(alpha: c64, a: &Dense, b: &Dense, beta: c64, c: &Dense, result: &Dense, precision: Precision) -> f64 {
     product_on(Probe::All, (alpha, a, b), (beta, c), result, precision)
 }
@@ -62,9 +65,10 @@ fn product_on(
     };
     let (ab, ab_bound, c_bound) = (a.times(&probe.of(&b)), moduli(&a).times(&bounds(&b)), bounds(&c));
     let (c, result) = (probe.of(&c), probe.of(result));
+    let slack = (a.columns() as f64 / 256.0).sqrt().max(1.0);
     largest((0..result.entries().len()).map(|k| {
         let error = result.entries()[k] - alpha * ab.entries()[k] - beta * c.entries()[k];
-        let size = alpha.l1_norm() * ab_bound.entries()[k].re + beta.l1_norm() * c_bound.entries()[k].re;
+        let size = slack * alpha.l1_norm() * ab_bound.entries()[k].re + beta.l1_norm() * c_bound.entries()[k].re;
         ratio(error.l1_norm(), size, precision)
     }))
 }

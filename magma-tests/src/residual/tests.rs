@@ -127,3 +127,15 @@ fn products_and_triangular_solves_are_judged() {
     let b = x.times(&unit.transposed(Transpose::Conjugate));
     assert_sensitive(&x, (1, 1), |x| [sided_solve(Side::Right, &unit, Transpose::Conjugate, x, &b, Precision::Z)]);
 }
+
+#[test]
+fn a_long_plain_sum_of_squares_passes_but_not_without_some_terms() {
+    let mut random = SmallRng::seed_from_u64(0);
+    let entries: Vec<f32> = (0..20_000).map(|_| random.random_range(0.5..1.0)).collect();
+    let (a, c) = (Dense::from_slice(&entries, 1, entries.len()), Dense::zeros(1, 1));
+    let ratio = |terms: &[f32]| {
+        let sum = Dense::from_slice(&[terms.iter().map(|x| x * x).sum::<f32>()], 1, 1);
+        product(c64::ONE, &a, &a.transposed(Transpose::Yes), c64::ZERO, &c, &sum, Precision::S)
+    };
+    assert!(ratio(&entries) < THRESHOLD && ratio(&entries[2..]) > THRESHOLD);
+}

@@ -2,6 +2,8 @@
 //!
 //! How a block is split depends on its shape alone, so results do not depend on the number of cores.
 
+use std::ops::Range;
+
 use magma_kernels::Diagonal;
 
 use super::{
@@ -10,7 +12,7 @@ use super::{
     matrix::Matrix,
     openblas,
 };
-use crate::{Scalar, backend::Part};
+use crate::{Scalar, backend::Part, matrix::parts};
 
 /// Multiply-adds up to which a call into OpenBLAS, which takes a global lock for its buffers, costs more than a loop.
 const TINY_WORK: usize = 512;
@@ -20,6 +22,8 @@ const TASK_SIDE: usize = 384;
 const LEAF_ORDER: usize = 128;
 /// Columns that take all their row swaps while they are in the cache.
 const SWAP_COLUMNS: usize = 32;
+/// Terms that are summed apart, as gemm does, so that a long sum of squares keeps its accuracy.
+const SUM_TERMS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Triangle {
@@ -60,7 +64,11 @@ pub fn multiply_part<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c
     }
     match part {
         Part::All => multiply(alpha, a, b, beta, c),
-        _ if n == 1 || is_tiny(c, depth / 2 + 1) => multiply_by_loops(alpha, a, b, beta, c, part),
+        _ if is_tiny(c, depth / 2 + 1) => multiply_by_loops(alpha, a, b, beta, c, part),
+        _ if n == 1 => {
+            let sum = |_, _| parts(depth, SUM_TERMS).fold(T::zero(), |sum, terms| sum + dot(a, b, 0, 0, terms));
+            combine(alpha, sum, beta, c, part);
+        }
         Part::Upper | Part::HermitianUpper => {
             multiply_part(alpha, b.transpose(), a.transpose(), beta, c.transpose(), part.transpose());
         }
@@ -82,8 +90,13 @@ pub fn multiply_part<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c
 }
 
 fn multiply_by_loops<T: Scalar>(alpha: T, a: Matrix<T>, b: Matrix<T>, beta: T, c: Matrix<T>, part: Part) {
-    let product = |i, j| (0..a.columns()).fold(T::zero(), |sum, k| sum + a.get(i, k) * b.get(k, j));
-    combine(alpha, product, beta, c, part);
+    combine(alpha, |i, j| dot(a, b, i, j, 0..a.columns()), beta, c, part);
+}
+
+/// Some `terms` of entry (i, j) of A B.
+#[inline]
+fn dot<T: Scalar>(a: Matrix<T>, b: Matrix<T>, i: usize, j: usize, terms: Range<usize>) -> T {
+    terms.fold(T::zero(), |sum, k| sum + a.get(i, k) * b.get(k, j))
 }
 
 /// X = T⁻¹ X, for one `triangle` of `t`.

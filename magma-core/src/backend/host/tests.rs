@@ -10,7 +10,7 @@ use num_traits::{Float, ToPrimitive};
 use super::{Host, blas, cholesky, lu, matrix::Matrix, openblas::SingleThreaded, qr};
 use crate::{
     Error, Layout, Order, Scalar,
-    backend::Backend,
+    backend::{Backend, Part},
     c64,
     matrix::View,
     scalar::{narrow, widen},
@@ -201,6 +201,15 @@ fn reflectors_multiply_back_at_every_scale<T: Scalar>() {
             check((0..k).fold(T::zero(), |sum, l| sum + q.get(i, l) * r(l, j)), entry(i, j));
         }
     }
+}
+
+#[test]
+fn the_diagonal_of_a_deep_herk_keeps_its_accuracy() {
+    let (a, c) = (matrix::<f32>(1, 100_000, Order::RowMajor, false), matrix(1, 1, Order::ColumnMajor, false));
+    a.fill(|_, j| narrow(noise(0, j)));
+    blas::multiply_part(1.0, a, a.transpose(), 0.0, c, Part::Lower);
+    let exact: f64 = (0..a.columns()).map(|j| f64::from(a.read(0, j)).powi(2)).sum();
+    assert_near::<f32>(widen(c.read(0, 0)), exact.into(), exact / 4.0);
 }
 
 #[test]
