@@ -6,7 +6,6 @@ use crate::{
     BatchMut, BatchRef, Queue, Result, Scalar, Transpose,
     backend::{Op, Part},
     c64,
-    error::require,
     matrix::View,
     plan::Plan,
     program::Program,
@@ -46,13 +45,7 @@ pub fn gemm<T: Scalar>(
     let c = c.as_ref().on(queue, "c")?;
     let a = transpose_a.of(a.repeated_on(queue, "a", "c", c.count)?);
     let b = transpose_b.of(b.repeated_on(queue, "b", "c", c.count)?);
-    require!(
-        b.rows == a.columns,
-        "op(`b`) has {} rows, but it must have as many as op(`a`) has columns ({})",
-        b.rows,
-        a.columns
-    );
-    c.check_shape("c", a.rows, b.columns)?;
+    c.check_product(a, b)?;
     // SAFETY: the shapes agree, the queue owns all three, and `c` alone is written and is borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| Update::new(alpha, beta).write(program, a, b, c, Part::All)) }
 }

@@ -14,6 +14,22 @@ impl View {
         Ok(())
     }
 
+    pub fn check_square(self, name: &str) -> Result<()> {
+        require!(self.rows == self.columns, "`{name}` is {} × {}, but it must be square", self.rows, self.columns);
+        Ok(())
+    }
+
+    /// Checks that these are the `c` of a `gemm`, whose op(`a`) and op(`b`) are given.
+    pub fn check_product(self, a: View, b: View) -> Result<()> {
+        require!(
+            b.rows == a.columns,
+            "op(`b`) has {} rows, but it must have as many as op(`a`) has columns ({})",
+            b.rows,
+            a.columns
+        );
+        self.check_shape("c", a.rows, b.columns)
+    }
+
     /// Checks that each matrix can be multiplied from `side` by a square one, called `other`, with the rows of `a`.
     pub fn check_beside(self, name: &str, side: Side, other: &str, a: View) -> Result<()> {
         let (len, lines) = (side.as_left(self).rows, side.lines());

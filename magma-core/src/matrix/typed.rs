@@ -112,8 +112,7 @@ impl<'a, T: Scalar> BatchRef<'a, T> {
 
     /// As [`on`](Self::on), for an argument that must be square.
     pub(crate) fn square_on(&self, queue: &Queue, name: &str) -> Result<View> {
-        let (rows, columns) = (self.rows(), self.columns());
-        require!(rows == columns, "`{name}` is {rows} × {columns}, but it must be square");
+        self.view.check_square(name)?;
         self.on(queue, name)
     }
 }

@@ -52,7 +52,7 @@ pub fn getrs<T: Scalar>(
     let (factors, b) = (factors.table.on(queue, "factors", count)?, b.table.on(queue, "b", count)?);
     let pivots = pivots.table.on(queue, "pivots", count)?;
     check_each(count, |k| {
-        check_square(factors.one(k), "factors")?;
+        factors.one(k).check_square("factors")?;
         check_pivots(pivots.one(k), factors.one(k))?;
         b.one(k).check_right_hand_sides(factors.one(k))
     })?;
@@ -75,7 +75,7 @@ pub fn getrs<T: Scalar>(
 pub fn potrf<T: Scalar>(queue: &Queue, uplo: Uplo, a: MixedMut<'_, T>, info: &mut Info) -> Result<()> {
     let count = a.count();
     let a = a.table.on(queue, "a", count)?;
-    check_each(count, |k| check_square(a.one(k), "a"))?;
+    check_each(count, |k| a.one(k).check_square("a"))?;
     let info = info.output(queue, count, Failure::NotPositiveDefinite)?;
     // SAFETY: the shapes agree, the queue owns both, and each is borrowed mutably.
     unsafe {
@@ -98,7 +98,7 @@ pub fn potrs<T: Scalar>(queue: &Queue, uplo: Uplo, factors: MixedRef<'_, T>, b: 
     let count = factors.count();
     let (factors, b) = (factors.table.on(queue, "factors", count)?, b.table.on(queue, "b", count)?);
     check_each(count, |k| {
-        check_square(factors.one(k), "factors")?;
+        factors.one(k).check_square("factors")?;
         b.one(k).check_right_hand_sides(factors.one(k))
     })?;
     // SAFETY: the shapes agree, the queue owns both, and `b` alone is written and is borrowed mutably.
@@ -130,16 +130,7 @@ pub fn gemm<T: Scalar>(
 ) -> Result<()> {
     let count = c.count();
     let (a, b, c) = (a.table.on(queue, "a", count)?, b.table.on(queue, "b", count)?, c.table.on(queue, "c", count)?);
-    check_each(count, |k| {
-        let (a, b) = (transpose_a.of(a.one(k)), transpose_b.of(b.one(k)));
-        require!(
-            b.rows == a.columns,
-            "op(`b`) has {} rows, but it must have as many as op(`a`) has columns ({})",
-            b.rows,
-            a.columns
-        );
-        c.one(k).check_shape("c", a.rows, b.columns)
-    })?;
+    check_each(count, |k| c.one(k).check_product(transpose_a.of(a.one(k)), transpose_b.of(b.one(k))))?;
     // SAFETY: the shapes agree, the queue owns all three, and `c` alone is written and is borrowed mutably.
     unsafe {
         Call { routine: Routine::Gemm, precision: T::PRECISION, leader: c, info: None }.run(queue, |program, piece| {
@@ -168,7 +159,7 @@ pub fn trsm<T: Scalar>(
     let count = a.count();
     let (a, b) = (a.table.on(queue, "a", count)?, b.table.on(queue, "b", count)?);
     check_each(count, |k| {
-        check_square(a.one(k), "a")?;
+        a.one(k).check_square("a")?;
         b.one(k).check_beside("b", side, "A", a.one(k))
     })?;
     // SAFETY: the shapes agree, the queue owns both, and `b` alone is written and is borrowed mutably.
@@ -187,11 +178,6 @@ pub fn trsm<T: Scalar>(
 
 fn check_each(count: usize, check: impl Fn(usize) -> Result<()>) -> Result<()> {
     (0..count).try_for_each(|k| check(k).map_err(in_matrix(k)))
-}
-
-fn check_square(a: View, name: &str) -> Result<()> {
-    require!(a.rows == a.columns, "`{name}` is {} × {}, but it must be square", a.rows, a.columns);
-    Ok(())
 }
 
 fn check_pivots(pivots: View, a: View) -> Result<()> {
