@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Potrs};
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{columns, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
+    plans::{columns, limited_vector, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
     sweep::{Sweep, run},
 };
 
@@ -34,6 +34,8 @@ fn potrs_vector<T: Scalar>() {
         row(vector(4)).rhs(&[4, 7]).upper(),
         row(vector(16)).rhs(&[2]).row_major().full(),
         row(vector(32)).rhs(&[3]).upper().row_major_a().full(),
+        row(limited_vector(8, 2)).shapes(&[(270, 270)]),
+        row(limited_vector(4, 6)).rhs(&[3]).upper().full(),
         row(vector(8)).upper().misaligned().full(),
     ];
     run::<T>(Potrs, &table);
