@@ -90,6 +90,8 @@ template <class T> DEVICE T choose(bool first, T a, T b) {
   else return first ? a : b;
 }
 
+template <class T> DEVICE T conjugate_when(bool conjugate, T x) { return choose(conjugate, conjugate_if<true>(x), x); }
+
 // The value of `lane`, within this thread's group of `Lanes` lanes.
 template <int Lanes> DEVICE int shuffle(int x, int lane) { return Lanes == 1 ? x : shuffle_word<Lanes>(x, lane); }
 template <int Lanes, class T> DEVICE T shuffle(T x, int lane) {
@@ -116,6 +118,17 @@ template <class T> DEVICE T shuffle_xor(T x, int mask) {
 template <int Lanes, class T> DEVICE T group_sum(T x) {
   UNROLL for (int mask = Lanes / 2; mask > 0; mask /= 2) x = add(x, shuffle_xor(x, mask));
   return x;
+}
+
+// Transposes each `Lanes` entries of `x` among a team of as many neighbours: entry i of lane j becomes entry j of lane
+// i. A team that needs a row for each lane can so read along one row at a time.
+template <int Lanes, class T, int N> DEVICE void transpose_in_team(T (&x)[N]) {
+  UNROLL for (int mask = Lanes / 2; mask > 0; mask /= 2) UNROLL for (int j = 0; j < N; j++) {
+    if (j & mask) continue;
+    const bool is_second = thread_index() & mask;
+    const T received = shuffle_xor(choose(is_second, x[j], x[j + mask]), mask);
+    x[j] = choose(is_second, received, x[j]), x[j + mask] = choose(is_second, x[j + mask], received);
+  }
 }
 
 // The largest value in this thread's group of `Lanes` lanes.
@@ -191,14 +204,18 @@ template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16
 template <class T> using Pair = Vector<T, 2>;
 template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
 
-// `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes, up to its
-// size.
+// `copy_async`, `load` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes,
+// up to its size.
 template <class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
   constexpr int piece = alignof(V);
   UNROLL for (int at = 0; at < int(sizeof(V)); at += piece) {
     copy_async<piece>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at,
                       piece == sizeof(V) ? given : min(max(given - at, 0), piece));
   }
+}
+template <Use U, class V> DEVICE V load_value(const V* global) {
+  if constexpr (sizeof(V) == alignof(V)) return load<U>(global);
+  else return *global;
 }
 template <Use U, class V> DEVICE void store_value(V* global, V value) {
   if constexpr (sizeof(V) == alignof(V)) store<U>(global, value);

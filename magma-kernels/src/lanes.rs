@@ -89,7 +89,7 @@ impl LaneShape {
         };
         let whole_sectors = usize::from(order.minor_major(down, across).0) * element.size() >= SECTOR;
         let (m, n) = (class(m.div_ceil(warps.max(1)), down, room.0), class(n, across, room.1));
-        let staged = self.staged || !whole_sectors;
+        let staged = self.staged || warps == 1 && !whole_sectors;
         LaneTile { down, across, registers, m, n, warps: warps.next_power_of_two() as u8, exact, staged }
     }
 }

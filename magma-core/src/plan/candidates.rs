@@ -52,7 +52,11 @@ fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     }
     match problem.routine {
         // Each shape would compile anew, so only those that usually suit the factorization are tried.
-        Routine::Gesv => plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if shape.registers < 128 || shape.width == 64 || shape.tensor != gpu.has_fast_tensor_cores())),
+        Routine::Gesv => {
+            let tensor = gpu.has_fast_tensor_cores();
+            let is_usual = |shape: &TileShape| shape.registers >= 128 && shape.width < 64 && shape.tensor == tensor;
+            plans.retain(|plan| !matches!(plan, Plan::Tiled(shape) if !is_usual(shape)));
+        }
         Routine::Getrf => {
             plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
             let whole_warps = problem.m - Plan::border(problem.m);

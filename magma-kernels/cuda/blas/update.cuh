@@ -5,8 +5,6 @@
 
 namespace magma {
 
-template <class T> DEVICE T conjugate_when(bool conjugate, T x) { return choose(conjugate, conjugate_if<true>(x), x); }
-
 template <class T> struct Update {
   T alpha, beta;
   int side;

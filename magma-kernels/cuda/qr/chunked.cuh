@@ -13,9 +13,11 @@ namespace magma {
 template <class T, class Shape, Order OrderV, Order OrderC, bool Packed> struct ChunkedReflect {
   using Args = ReflectArgs;
   static constexpr int G = Shape::groups, Width = Shape::width, B = Shape::blocks;
-  using Flow = Stream<T, Shape>;
+  // Rows may be in any order within eight, as long as those of V are too.
+  static constexpr bool spread = OrderC == Order::ColumnMajor && (!Packed || sizeof(T) == 16);
+  using Flow = Stream<T, Shape, spread>;
   using Tile = Accumulator<T, G, Width, Shape::tensor>;
-  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order, Packed>;
+  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order, Packed && !spread, spread>;
 
   // As `ChunkShape::shared_bytes` counts it.
   struct alignas(16) Shared {
@@ -32,13 +34,12 @@ template <class T, class Shape, Order OrderV, Order OrderC, bool Packed> struct 
     bool adjoint, conjugate;
 
     DEVICE int index(int i) const { return first + (adjoint ? i : Width - 1 - i); }
-    DEVICE static T conjugated(T x, bool wanted) { return choose(wanted, conjugate_if<true>(x), x); }
-    DEVICE T tau(int i) const { return conjugated(index(i) < count ? taus[index(i)] : T{}, adjoint != conjugate); }
+    DEVICE T tau(int i) const { return conjugate_when(adjoint != conjugate, index(i) < count ? taus[index(i)] : T{}); }
     DEVICE bool is_edge(int row) const { return row < first + Width || row + Flow::depth > m; }
     DEVICE T entry(int step, int row, int more, int i, bool guarded) const {
       const int j = min(index(i), count - 1), at = step + row + more;
       const T* const place = v.from(row, j).from(step, 0).from(more, 0).start;
-      return conjugated(!guarded || (at > j && at < m) ? *place : from_real<T>(at == j), conjugate);
+      return conjugate_when(conjugate, !guarded || (at > j && at < m) ? *place : from_real<T>(at == j));
     }
   };
 

@@ -120,7 +120,6 @@ template <class T, class Tile, Order OrderV, Order OrderC> struct LaneReflect {
     const Matrix<T, OrderC> c = args.c.at<T, OrderC>(job.matrix).from_column(first_column);
     const Matrix<T, OrderV> reflectors = args.v.at<T, OrderV>(job.matrix);
     const T* const taus = args.tau.start<T>(job.matrix);
-    const auto conjugated = [](T x, bool wanted) { return choose(wanted, conjugate_if<true>(x), x); };
     sheet.load(c);
 
     ROLLED for (int step = 0; step < args.reflectors; step++) {
@@ -128,9 +127,9 @@ template <class T, class Tile, Order OrderV, Order OrderC> struct LaneReflect {
       T v[S::R];
       UNROLL for (int r = 0; r < S::R; r++) {
         const int row = sheet.row(r);
-        v[r] = conjugated(row > j && row < sheet.m ? reflectors(row, j) : from_real<T>(row == j), args.conjugate);
+        v[r] = conjugate_when(args.conjugate, row > j && row < sheet.m ? reflectors(row, j) : from_real<T>(row == j));
       }
-      sheet.reflect(v, conjugated(taus[j], args.adjoint != args.conjugate), 0, 0, 0);
+      sheet.reflect(v, conjugate_when(args.adjoint != args.conjugate, taus[j]), 0, 0, 0);
       if (S::stacked) sync_block();
     }
     sheet.store(c, group.is_real);

@@ -141,16 +141,25 @@ template <class T, class Tile, Order O> struct Sheet {
     return Way(shared_memory() + Team::bytes + warp * Way::bytes, {&matrix(top, 0), matrix.pitch}, m - top, n);
   }
 
+  // Where the lanes across a row of a row-major matrix cover less than a sector, a team of lanes down the column moves
+  // its rows one at a time, for `transpose_in_team`.
+  static constexpr int lacking = O == Order::RowMajor && !Tile::staged_load ? divide_up(32, Across * sizeof(T)) : 1;
+  static constexpr int row_team = lacking <= Down && C % lacking == 0 ? lacking : 1;
+
   // Calls `visit(r, c, place in device memory, whether it exists)`.
   template <class Visit> DEVICE void for_each_place(Matrix<T, O> matrix, Visit visit) const {
-    const Matrix<T, O> own = matrix.from(row(0), column(0));
+    const int member = thread_index() % unsigned(row_team), first_row = row(0) - member, first_column = column(member);
+    const Matrix<T, O> own = matrix.from(first_row, first_column);
     const auto loop = [&](bool guarded) {
       UNROLL for (int c = 0; c < C; c++) UNROLL for (int r = 0; r < R; r++) {
-        visit(r, c, own.from(r * Down, c * Across).start, !guarded || has(r, c));
+        const int down = r * Down + c % row_team, across = c / row_team * row_team * Across;
+        const bool exists = row_team == 1 ? has(r, c) : first_row + down < m && first_column + across < n;
+        visit(r, c, own.from(down, across).start, !guarded || exists);
       }
     };
     !Tile::exact&& m - top >= R * Down && n >= C* Across ? loop(false) : loop(true);
   }
+  DEVICE void transpose_in_teams() { UNROLL for (int r = 0; r < R; r++) transpose_in_team<row_team>(a[r]); }
 
   // Past the matrix it holds zeros.
   DEVICE void load(Matrix<T, O> matrix) {
@@ -161,17 +170,20 @@ template <class T, class Tile, Order O> struct Sheet {
                      [&](int r, int c, T*, bool exists) { a[r][c] = from.get(row(r) - top, column(c), exists); });
     } else {
       for_each_place(matrix, [&](int r, int c, T* place, bool exists) { a[r][c] = exists ? *place : T{}; });
+      transpose_in_teams();
     }
     team().clear();
   }
 
-  DEVICE void store(Matrix<T, O> matrix, bool is_real) const {
+  DEVICE void store(Matrix<T, O> matrix, bool is_real) {
     if constexpr (Tile::staged_store) {
       const Way to = way(matrix);
       sync_warp();
       for_each_place(matrix, [&](int r, int c, T*, bool exists) { to.put(row(r) - top, column(c), exists, a[r][c]); });
       to.flush(is_real);
-    } else if (is_real) {
+    } else {
+      transpose_in_teams();
+      if (!is_real) return;
       for_each_place(matrix, [&](int r, int c, T* place, bool exists) {
         if (exists) *place = a[r][c];
       });

@@ -44,7 +44,7 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
   // The solved entries of right-hand side c, for the warps that come later.
   DEVICE static T* known(int c) { return reinterpret_cast<T*>(shared_memory()) + c * block_threads(); }
 
-  // In row-major order a team of lanes reads along each of its rows in turn, and then they `exchange` the entries.
+  // In row-major order a team of lanes reads along each of its rows in turn, for `transpose_in_team`.
   static constexpr int longest_team = sizeof(T) < 16 ? 8 : 4;
   template <Order O> static constexpr int team_of = O == Order::ColumnMajor ? 1
                                                     : Chunk < longest_team  ? Chunk
@@ -52,7 +52,7 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
 
   // This thread's row from column `start` on, with zeros past the matrix. Where only one triangle is in use, the other
   // is not read.
-  template <bool Lower, Order O> DEVICE static void load(T (&entries)[Chunk], Matrix<T, O> a, int start, int n) {
+  template <bool Lower, Order O> DEVICE static void load_chunk(T (&entries)[Chunk], Matrix<T, O> a, int start, int n) {
     constexpr int team = team_of<O>;
     const int place = thread_index() % unsigned(team);
     UNROLL for (int i = 0; i < team; i++) {
@@ -60,18 +60,10 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
       const int end = S::adjoint && Lower ? min(n - start - place, diagonal + 1) : n - start - place;
       T* next = &a(min(row, n - 1), start + place);
       UNROLL for (int j = 0; j < Chunk; j += team, next = add_bytes(next, team * a.column_stride())) {
-        entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal) ? *next : T{};
+        entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal)
+                             ? load_value < S::adjoint && !Lower ? Use::Once : Use::Again > (next)
+                             : T{};
       }
-    }
-  }
-
-  template <Order O> DEVICE static void exchange(T (&entries)[Chunk]) {
-    UNROLL for (int mask = team_of<O> / 2; mask > 0; mask /= 2) UNROLL for (int j = 0; j < Chunk; j++) {
-      if (j & mask) continue;
-      const bool is_second = thread_index() & mask;
-      const T received = shuffle_xor(choose(is_second, entries[j], entries[j + mask]), mask);
-      entries[j] = choose(is_second, received, entries[j]);
-      entries[j + mask] = choose(is_second, entries[j + mask], received);
     }
   }
 
@@ -88,17 +80,17 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
     const int last = (n - 1) / Chunk * Chunk, final_warp = Forward ? warps - 1 : 0;
     const auto takes = [&](int start) { return Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; };
     T entries[Chunk], coming[Chunk];
-    if (Ahead) load<Forward>(coming, a, Forward ? 0 : last, n);
+    if (Ahead) load_chunk<Forward>(coming, a, Forward ? 0 : last, n);
     sync_block();
 
     ROLLED for (int start = Forward ? 0 : last; takes(start); start += stride) {
       if constexpr (Ahead) {
         UNROLL for (int j = 0; j < Chunk; j++) entries[j] = coming[j];
-        if (takes(start + stride)) load<Forward>(coming, a, start + stride, n);
+        if (takes(start + stride)) load_chunk<Forward>(coming, a, start + stride, n);
       } else {
-        load<Forward>(entries, a, start, n);
+        load_chunk<Forward>(entries, a, start, n);
       }
-      exchange<O>(entries);
+      transpose_in_team<team_of<O>>(entries);
       UNROLL for (int j = 0; j < Chunk; j++) entries[j] = conjugate_if<Conjugate>(entries[j]);
       const int owner = start / 32;
       if (owner == warp) {

@@ -38,7 +38,7 @@ template <class T, class Tile, int Rhs, class S, Order OrderA, Order OrderX> str
         if constexpr (!S::adjoint) return conjugate_if<S::conjugate>(triangles.get(row, c, Tile::has(r, n)));
         const bool mirrored = c >= (r + 1) * Lanes || (c >= r * Lanes && c > row);
         const T stored = triangles.get(mirrored ? c : row, mirrored ? row : c, Tile::has(r, n) && c < n);
-        return choose(mirrored != S::conjugate, conjugate_if<true>(stored), stored);
+        return conjugate_when(mirrored != S::conjugate, stored);
       };
       UNROLL for (int c = 0; c < N; c++) a[r][c] = entry(c);
       diagonal[r] = entry(Tile::row(r));
