@@ -56,12 +56,12 @@ test-gpu: packages $(GPU_LIBRARIES)
 	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX)
 	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=quick MAGMA_ARCH=compute_80 $(MATRIX) -- --skip scale::
 
-# compute-sanitizer comes with the CUDA toolkit.
+# compute-sanitizer comes with the CUDA toolkit. It loses track of launches from several threads.
 sanitize: packages $(GPU_LIBRARIES)
 	for tool in memcheck racecheck; do \
 		MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX) \
 			--config "target.'cfg(unix)'.runner = 'compute-sanitizer --error-exitcode 1 --tool $$tool'" \
-			-- every_template || exit; \
+			-- --test-threads 1 every_template || exit; \
 	done
 
 # --- Set-up ---

@@ -121,15 +121,6 @@ template <> struct Words<16> {
   using Type = int4;
 };
 
-// Loads 4, 8 or 16 aligned bytes from device memory.
-template <Use U, class V> DEVICE V load(const V* global) {
-  if constexpr (U == Use::Again) return *global;
-  const auto words = __ldcs(reinterpret_cast<const typename Words<sizeof(V)>::Type*>(global));
-  V value;
-  memcpy(&value, &words, sizeof(V));
-  return value;
-}
-
 // Stores 4, 8 or 16 aligned bytes in device memory.
 template <Use U, class V> DEVICE void store(V* global, V value) {
   if constexpr (U == Use::Once) {

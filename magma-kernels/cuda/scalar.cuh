@@ -204,7 +204,7 @@ template <class T, int N> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16
 template <class T> using Pair = Vector<T, 2>;
 template <class T> using Pack = Vector<T, 16 / sizeof(T)>;
 
-// `copy_async`, `load` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes,
+// `copy_async` and `store` for a value of any size, in pieces as large as its alignment. `given` is in bytes,
 // up to its size.
 template <class V> DEVICE void fetch_value(V* shared, const V* global, int given = sizeof(V)) {
   constexpr int piece = alignof(V);
@@ -212,10 +212,6 @@ template <class V> DEVICE void fetch_value(V* shared, const V* global, int given
     copy_async<piece>(reinterpret_cast<char*>(shared) + at, reinterpret_cast<const char*>(global) + at,
                       piece == sizeof(V) ? given : min(max(given - at, 0), piece));
   }
-}
-template <Use U, class V> DEVICE V load_value(const V* global) {
-  if constexpr (sizeof(V) == alignof(V)) return load<U>(global);
-  else return *global;
 }
 template <Use U, class V> DEVICE void store_value(V* global, V value) {
   if constexpr (sizeof(V) == alignof(V)) store<U>(global, value);

@@ -58,6 +58,8 @@ fn lane_shapes(element: Element, m: usize, n: usize) -> Vec<LaneShape> {
             && usize::from(down) <= m
             && usize::from(across) <= n
             && (warps == 1 || down * across == 32)
+            // Tuning is in column-major order, but a tall row-major matrix needs half a sector across.
+            && (m < 128 || n < 16 || usize::from(across) * words >= 4)
             && instructions <= MAX_INSTRUCTIONS;
         let (rows, columns) = (rows as u8, columns as u8);
         is_sensible.then(|| LaneShape { down, across, rows, columns, registers: register_cap(needed), staged: false })

@@ -14,38 +14,34 @@ template <int Height, int Width, int Warps, bool Tensor> struct ChunkShape {
 };
 
 // A warp's rows of a matrix from `top` on, as fragments. Those past `rows` repeat the last one. `Packed` promises rows
-// that are contiguous and aligned to 16 bytes. With `Spread`, a lane's columns 2t and 2t + 1 are t and t + 4 in memory,
-// so that four lanes that cannot move a pair at once still move neighbours.
-template <class T, int Groups, Order O, bool Packed, bool Spread = false> struct FragmentRows {
-  static constexpr int gap = Spread ? 4 : 1;
+// that are contiguous and aligned to 16 bytes.
+template <class T, int Groups, Order O, bool Packed> struct FragmentRows {
   T* starts[Groups];
   long long pitch;
 
   DEVICE FragmentRows(Matrix<T, O> a, int top, int rows) : pitch(a.pitch) {
-    UNROLL for (int g = 0; g < Groups; g++) starts[g] = &a(min(top + row(g), rows - 1), column());
+    UNROLL for (int g = 0; g < Groups; g++) starts[g] = &a(min(top + row(g), rows - 1), Fragment<T>::column());
   }
-  DEVICE static int column() { return Fragment<T>::column() / (Spread ? 2 : 1); }
   DEVICE static int row(int group) { return 8 * group + Fragment<T>::row(); }
-  DEVICE Matrix<T, O> from(int group, int first) const { return Matrix<T, O>{starts[group], pitch}.from(0, first); }
+  DEVICE Matrix<T, O> from(int group, int column) const { return Matrix<T, O>{starts[group], pitch}.from(0, column); }
 
   // These move the lane's pair among the eight columns from `first` on, of which the first `given` exist.
   DEVICE Pair<T> load(int group, int first, int given = 8) const {
     const Matrix<T, O> place = from(group, first);
     Pair<T> pair = {};
     if (Packed && given >= 8) return Pair<T>::in(place.start);
-    UNROLL for (int i = 0; i < 2; i++) if (column() + i * gap < given) pair.at[i] = *place.from(0, i * gap).start;
+    UNROLL for (int i = 0; i < 2; i++) if (Fragment<T>::column() + i < given) pair.at[i] = *place.from(0, i).start;
     return pair;
   }
   template <Use U> DEVICE void store(int group, int first, Pair<T> pair, int given) const {
     const Matrix<T, O> place = from(group, first);
     if (Packed && given >= 8) return store_value<U>(&Pair<T>::in(place.start), pair);
-    UNROLL for (int i = 0; i < 2; i++) if (column() + i * gap < given)
-        store_value<U>(place.from(0, i * gap).start, pair.at[i]);
+    UNROLL for (int i = 0; i < 2; i++) if (Fragment<T>::column() + i < given)
+        store_value<U>(place.from(0, i).start, pair.at[i]);
   }
 };
 
-// `Spread` is that of the left factor, and puts the rows of the right one in the same order.
-template <class T, class Shape, bool Spread = false> struct Stream {
+template <class T, class Shape> struct Stream {
   static constexpr int G = Shape::groups, Width = Shape::width, threads = 32 * Shape::warps;
   // The columns of the left factor that are in flight while as many are used.
   static constexpr int depth = G * sizeof(T) <= 16 && Width >= 16 ? 16 : 8;
@@ -87,8 +83,7 @@ template <class T, class Shape, bool Spread = false> struct Stream {
       const Strip<T, Transposed ? depth : Width> strip{shared.right[k / unsigned(depth) % 2]};
       int next = 0;
       for_each([&](int i, int further, int column) {
-        const unsigned at = i + further, row = Spread ? at / 8 * 8 + at % 4 * 2 + at / 4 % 2 : at;
-        (Transposed ? strip.row(column)[row] : strip.row(row)[column]) = pieces[next++];
+        (Transposed ? strip.row(column)[i + further] : strip.from(i).row(further)[column]) = pieces[next++];
       });
       Pair<T> fragments[depth / 8][G];
       UNROLL for (int s = 0; s < depth / 8; s++) UNROLL for (int g = 0; g < G; g++) fragments[s][g] = coming[s][g];

@@ -13,11 +13,9 @@ namespace magma {
 template <class T, class Shape, Order OrderV, Order OrderC, bool Packed> struct ChunkedReflect {
   using Args = ReflectArgs;
   static constexpr int G = Shape::groups, Width = Shape::width, B = Shape::blocks;
-  // Rows may be in any order within eight, as long as those of V are too.
-  static constexpr bool spread = OrderC == Order::ColumnMajor && (!Packed || sizeof(T) == 16);
-  using Flow = Stream<T, Shape, spread>;
+  using Flow = Stream<T, Shape>;
   using Tile = Accumulator<T, G, Width, Shape::tensor>;
-  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order, Packed && !spread, spread>;
+  using Columns = FragmentRows<T, G, decltype(Matrix<T, OrderC>{}.transposed())::order, Packed>;
 
   // As `ChunkShape::shared_bytes` counts it.
   struct alignas(16) Shared {

@@ -60,9 +60,7 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
       const int end = S::adjoint && Lower ? min(n - start - place, diagonal + 1) : n - start - place;
       T* next = &a(min(row, n - 1), start + place);
       UNROLL for (int j = 0; j < Chunk; j += team, next = add_bytes(next, team * a.column_stride())) {
-        entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal)
-                             ? load_value < S::adjoint && !Lower ? Use::Once : Use::Again > (next)
-                             : T{};
+        entries[j + i] = j < end && (!S::adjoint || Lower || j >= diagonal) ? *next : T{};
       }
     }
   }

@@ -131,7 +131,6 @@ DEVICE void prefetch(const void*) {}
 
 enum class Use { Once, Again };
 
-template <Use, class V> DEVICE V load(const V* global) { return *global; }
 template <Use, class V> DEVICE void store(V* global, V value) { *global = value; }
 
 // The target holds NaN from the start of a copy until the wait.

@@ -98,7 +98,7 @@ impl<T: Scalar> Bench for InPlace<'_, T> {
             Trsm => magma::trsm(queue, side, uplo, transpose, case.diagonal, alpha, a.as_ref(), x),
             Herk if transpose == Transpose::Yes => magma::syrk(queue, uplo, transpose, alpha, a.as_ref(), beta, x),
             Herk => magma::herk(queue, uplo, transpose, alpha.re(), a.as_ref(), beta.re(), x),
-            Laswp => magma::laswp(queue, x, pivots, false),
+            Laswp => magma::laswp(queue, magma::Transpose::No, pivots, x),
             Lacpy => magma::lacpy(queue, case.uplo, a.as_ref(), x),
             Laset => magma::laset(queue, case.uplo, alpha, beta, x),
             Geadd => magma::geadd(queue, transpose, alpha, a.as_ref(), beta, x),

@@ -147,8 +147,8 @@ fn shapes_that_disagree_in_the_blas() -> Result<()> {
     assert_error(herk(q, Lower, turned, 1.0, wide.as_ref(), 0.0, c.as_mut()), &["op(`a`) has 4 rows", "(3)"]);
     assert_error(lacpy(q, None, wide.as_ref(), c.as_mut()), &["`b` is 3 × 3", "be 3 × 4"]);
     assert_error(geadd(q, turned, 1.0, wide.as_ref(), 0.0, c.as_mut()), &["`b` is 3 × 3", "be 4 × 3"]);
-    assert_error(laswp(q, c.as_mut(), &Pivots::new(q, 4, 4, 2)?, false), &["`pivots`", "4 rows"]);
-    assert_error(laswp(q, c.as_mut(), &Pivots::new(q, 3, 3, 5)?, false), &["`pivots`", "5 matrices"]);
+    assert_error(laswp(q, Transpose::No, &Pivots::new(q, 4, 4, 2)?, c.as_mut()), &["`pivots`", "4 rows"]);
+    assert_error(laswp(q, Transpose::No, &Pivots::new(q, 3, 3, 5)?, c.as_mut()), &["`pivots`", "5 matrices"]);
 
     let too_many = ["has 5 matrices", "one or as many as"];
     assert_error(gemm(q, No, No, 1.0, many.as_ref(), a.as_ref(), 0.0, c.as_mut()), &too_many);
@@ -228,7 +228,7 @@ fn memory_of_another_queue() -> Result<()> {
     assert_error(posv(q, Lower, a.as_mut(), foreign.as_mut(), info), &refusal("`b`"));
     assert_error(geqrf(q, a.as_mut(), &mut Tau::new(other, 3, 2)?), &refusal("`tau`"));
     assert_error(gemm(q, No, No, 1.0, a.as_ref(), foreign.as_ref(), 0.0, b.as_mut()), &refusal("`b`"));
-    assert_error(laswp(q, a.as_mut(), &Pivots::new(other, 3, 3, 2)?, false), &refusal("`pivots`"));
+    assert_error(laswp(q, Transpose::No, &Pivots::new(other, 3, 3, 2)?, a.as_mut()), &refusal("`pivots`"));
     assert_error(foreign.cholesky(q, Lower), &refusal("`self`"));
     assert_error(foreign.qr(q), &refusal("`self`"));
     assert_error(foreign.lu(q), &refusal("`self`"));

@@ -121,7 +121,7 @@ impl<T: Scalar> Call for Uniform<T> {
             Trsm => magma::trsm(q, side, uplo, transpose, diagonal, alpha, a.view(), x),
             Herk if symmetric => magma::syrk(q, uplo, transpose, alpha, a.view(), beta, x),
             Herk => magma::herk(q, uplo, transpose, alpha.re(), a.view(), beta.re(), x),
-            Laswp => magma::laswp(q, x, pivots, reverse),
+            Laswp => magma::laswp(q, if reverse { magma::Transpose::Yes } else { magma::Transpose::No }, pivots, x),
             Lacpy => magma::lacpy(q, part, a.view(), x),
             Laset => magma::laset(q, part, alpha, beta, x),
             Geadd => magma::geadd(q, transpose, alpha, a.view(), beta, x),
