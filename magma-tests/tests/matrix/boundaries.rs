@@ -64,7 +64,8 @@ fn default_plans<T: Scalar>(routine: Routine) {
         trials.extend(boundaries(&queue, (1..=LARGEST).map(|n| Problem { rhs: 16, ..square(n) })));
     }
     if depth() == Depth::Full && matches!(routine, Routine::Getrf | Routine::Geqrf | Routine::Ungqr) {
-        trials.extend(boundaries(&queue, (1..=5000).map(|m| Problem { m, ..square(12) })));
+        let shortest = if routine == Routine::Ungqr { 12 } else { 1 };
+        trials.extend(boundaries(&queue, (shortest..=5000).map(|m| Problem { m, ..square(12) })));
     }
     run_all(&trials, call::and_check::<T>);
 }
