@@ -82,6 +82,7 @@ struct InvertArgs {
 struct SolveArgs {
   Shape shape;  // of x
   Matrices triangles, pivots, x;
+  int kept;  // see `solve/vector.cuh`
 };
 
 struct ReflectArgs {

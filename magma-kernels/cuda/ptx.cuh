@@ -167,10 +167,14 @@ DEVICE void prefetch(const void* global) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
 }
 
-// Adds a × b bytes in one instruction, which the compiler would take apart to move its terms out of a loop.
+// Adds a × b bytes in one instruction. The compiler would take a product apart to move its terms out of a loop, and
+// ptxas 13.0 does the same to `mad.wide`, but it fuses these two halves.
 template <class T> DEVICE T* add_bytes(T* pointer, unsigned a, unsigned b) {
   unsigned long long address = __cvta_generic_to_global(pointer);
-  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(a), "r"(b));
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high;"
+      "mov.b64 %0, {low, high}; }"
+      : "+l"(address)
+      : "r"(a), "r"(b));
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 

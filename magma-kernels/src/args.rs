@@ -50,6 +50,7 @@ pub struct Solve {
     pub triangles: Matrices,
     pub pivots: Matrices,
     pub x: Matrices,
+    pub kept: i32,
 }
 
 #[repr(C)]

@@ -1,7 +1,5 @@
 //! How kernels lay threads over matrices, and what that costs in registers and shared memory.
 
-use std::num::NonZeroU8;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Element, Order};
@@ -212,10 +210,10 @@ impl TileShape {
 pub struct VectorShape {
     /// Columns of the matrix that are in flight at once: 4, 8, 16 or 32.
     pub chunk: u8,
-    /// The most blocks on a multiprocessor, each with a second chunk in flight. With few, a triangle that is read twice
-    /// is still in the cache.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub blocks: Option<NonZeroU8>,
+    /// Whether a second chunk is in flight while the first is used.
+    pub ahead: bool,
+    /// The rows of a Cholesky factor that stay in shared memory from the first sweep to the second: whole chunks.
+    pub kept: u16,
     /// The cap on registers per thread.
     pub registers: u8,
 }
@@ -228,24 +226,27 @@ impl VectorShape {
 
     /// The registers that a thread's entries in flight take.
     pub fn data_registers(self, element: Element) -> usize {
-        usize::from(self.chunk) * (1 + usize::from(self.blocks.is_some())) * element.size() / 4
+        usize::from(self.chunk) * (1 + usize::from(self.ahead)) * element.size() / 4
+    }
+
+    /// The same shape, keeping no more than the chunks of `m` rows.
+    pub fn within(self, m: usize) -> Self {
+        Self { kept: m.next_multiple_of(self.chunk.into()).min(self.kept.into()) as u16, ..self }
     }
 
     /// The shared memory of `cuda/solve/vector.cuh`.
-    pub fn shared_bytes(element: Element, m: usize, rhs: usize) -> usize {
+    pub fn shared_bytes(self, element: Element, m: usize, rhs: usize) -> usize {
+        let kept = usize::from(self.within(m).kept);
         m.next_multiple_of(32) * (Self::columns(element, rhs) * element.size() + 4)
+            + kept * (kept + 1) / 2 * element.size()
     }
 
-    /// The shared memory that keeps more than [`blocks`](Self::blocks) blocks off a multiprocessor, on a GPU that has
-    /// `most` for one.
-    pub fn ballast(self, most: usize) -> usize {
-        self.blocks.map_or(0, |blocks| most / (usize::from(blocks.get()) + 1) + 1024)
-    }
-
-    /// Whether a block can hold `m` rows. Its shared memory is under the 48 KB that every GPU has.
-    pub fn fits(self, element: Element, m: usize) -> bool {
+    /// Whether a block with `shared_bytes` can hold `m` rows and any number of right-hand sides.
+    pub fn fits(self, element: Element, m: usize, shared_bytes: usize) -> bool {
         matches!(self.chunk, 4 | 8 | 16 | 32)
+            && self.kept.is_multiple_of(self.chunk.into())
             && self.data_registers(element) + 24 <= self.registers.into()
             && fits_block(m.div_ceil(32), self.registers.into())
+            && self.shared_bytes(element, m, usize::MAX) <= shared_bytes
     }
 }

@@ -100,9 +100,10 @@ impl Shapes<'_> {
     }
 
     fn lu_panels(&self) -> Vec<Problem> {
-        self.extra(
-            iproduct!(LU_PANEL_ROWS, LU_PANEL_COLUMNS).map(|(m, n)| Problem { m, ..self.square(n, LU_PANEL_BATCH) }),
-        )
+        let panels =
+            iproduct!(LU_PANEL_ROWS, LU_PANEL_COLUMNS).map(|(m, n)| Problem { m, ..self.square(n, LU_PANEL_BATCH) });
+        let borders = BORDERED_SIZES[1..].iter().flat_map(|&m| [self.step(m, 1, 0), self.step(m + 6, 7, 0)]);
+        self.extra(panels.chain(borders))
     }
 
     fn qr_panels(&self) -> Vec<Problem> {

@@ -58,14 +58,12 @@ pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: 
     if let Plan::Blocked { block, leaf, streams_from } = plan {
         return schedule::right_looking(program, &steps(leaf, streams_from), pivots.rows, factors.columns, block);
     }
-    // `Plan::Bordered`: two panels, of which the second applies the first as it loads.
+    // `Plan::Bordered`: two panels, of which the second does all the work between them.
     let first = Plan::border(factors.rows);
-    let (steps, border, rest) = (steps(first, Plan::NEVER_STREAMED), 0..first, first..factors.rows);
-    steps.factor_panel(program, border.clone());
-    steps.solve_rows(program, border.clone(), rest.clone());
+    steps(first, Plan::NEVER_STREAMED).factor_panel(program, 0..first);
+    let rest = first..factors.rows;
     let a = factors.block(rest.clone(), rest.clone());
-    program.push(Op::Factor { source: a, factors: a, pivots: pivots.row_range(rest.clone()), info, first, plan });
-    steps.finish(program, border, rest);
+    program.push(Op::Factor { source: a, factors: a, pivots: pivots.row_range(rest), info, first, plan });
 }
 
 struct BlockedLu {
@@ -81,15 +79,6 @@ impl BlockedLu {
     fn swap_rows(&self, program: &mut Program, steps: Range<usize>, columns: Range<usize>) {
         let (a, first) = (self.a.block(steps.start..self.a.rows, columns), steps.start);
         program.push(Op::SwapRows { a, pivots: self.pivots.row_range(steps), first, reverse: false });
-    }
-
-    /// Makes the rows of `panel` those of U, in `columns`.
-    fn solve_rows(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
-        let (l11, u12) = (self.a.block(panel.clone(), panel.clone()), self.a.block(panel.clone(), columns.clone()));
-        self.swap_rows(program, panel, columns);
-        if l11.rows > 1 {
-            blas::solve_triangle(program, l11, u12, Sweeps::lower(Diagonal::Unit));
-        }
     }
 }
 
@@ -113,7 +102,11 @@ impl Steps for BlockedLu {
     fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
         let (below, u12) = (panel.end..self.a.rows, self.a.block(panel.clone(), columns.clone()));
         let (l21, a22) = (self.a.block(below.clone(), panel.clone()), self.a.block(below, columns.clone()));
-        self.solve_rows(program, panel, columns);
+        let l11 = self.a.block(panel.clone(), panel.clone());
+        self.swap_rows(program, panel, columns);
+        if l11.rows > 1 {
+            blas::solve_triangle(program, l11, u12, Sweeps::lower(Diagonal::Unit));
+        }
         blas::subtract_product(program, l21, u12, a22, self.streams_from);
     }
 

@@ -1,8 +1,7 @@
 //! The plans that are worth timing.
 
-use std::num::NonZeroU8;
+use std::iter::once;
 
-use itertools::iproduct;
 use magma_kernels::Element;
 
 use super::{Plan, Problem, Routine, TileShape, VectorShape, WarpShape};
@@ -59,12 +58,13 @@ fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
         }
         Routine::Getrf => {
             plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
+            plans.extend((problem.n <= 8).then_some(Plan::Unblocked));
             let whole_warps = problem.m - Plan::border(problem.m);
             let shapes = tile_shapes(element, whole_warps, gpu).into_iter();
             plans.extend(shapes.filter(|shape| shape.tensor == gpu.has_fast_tensor_cores()).map(Plan::Bordered));
         }
         Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => {
-            plans.extend(vector_shapes(element).chain(limited_vector_shapes(problem)).map(Plan::Vector));
+            plans.extend(vector_candidates(problem, gpu).map(Plan::Vector));
         }
         Routine::Getrs | Routine::Potrs | Routine::Getri => plans.extend(column_plans(problem, gpu)),
         _ => {}
@@ -189,25 +189,32 @@ fn column_plans(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = Plan> {
 }
 
 /// Longest chunk first.
-pub(super) fn vector_shapes(element: Element) -> impl Iterator<Item = VectorShape> {
+pub(super) fn vector_shapes(element: Element, ahead: bool) -> impl Iterator<Item = VectorShape> {
     [32, 16, 8, 4].into_iter().filter_map(move |chunk| {
-        let shape = VectorShape { chunk, blocks: None, registers: 0 };
+        let shape = VectorShape { chunk, ahead, kept: 0, registers: 0 };
         let data = shape.data_registers(element);
-        (16..=64).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
+        let is_sensible = if ahead { chunk > 4 && (16..=128).contains(&data) } else { (16..=64).contains(&data) };
+        is_sensible.then_some(VectorShape { registers: register_cap(data + 32), ..shape })
     })
 }
 
-/// From 4 to 32 warps on a multiprocessor for `potrs`, and one block for a batch that has no more.
-fn limited_vector_shapes(problem: &Problem) -> impl Iterator<Item = VectorShape> {
-    let (element, warps, is_few) = (problem.precision.element(), problem.m.div_ceil(32), problem.batch <= 128);
-    let reads_twice = problem.routine == Routine::Potrs && warps > 1;
-    let suits = move |&blocks: &u8| {
-        if is_few { blocks == 1 } else { reads_twice && (4..=32).contains(&(usize::from(blocks) * warps)) }
-    };
-    iproduct!([1, 2, 3, 4, 6, 8, 12].into_iter().filter(suits), [32, 16, 8]).filter_map(move |(blocks, chunk)| {
-        let shape = VectorShape { chunk, blocks: NonZeroU8::new(blocks), registers: 0 };
-        let data = shape.data_registers(element);
-        (32..=128).contains(&data).then_some(VectorShape { registers: register_cap(data + 32), ..shape })
+/// `potrs` also keeps as many rows as leave room for each number of blocks on a multiprocessor.
+fn vector_candidates(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = VectorShape> {
+    let (element, m, most) = (problem.precision.element(), problem.m, gpu.shared_bytes);
+    let blocks: &[usize] = if problem.routine == Routine::Potrs { &[1, 2, 3, 4, 5, 6, 8, 12, 16] } else { &[] };
+    [false, true].into_iter().flat_map(move |ahead| vector_shapes(element, ahead)).flat_map(move |shape| {
+        let keeping = (0..m)
+            .step_by(shape.chunk.into())
+            .map(move |row| VectorShape { kept: (row as u16).saturating_add(shape.chunk.into()), ..shape });
+        let is_busy = move |&&blocks: &&usize| blocks * m <= 2048;
+        // The driver takes 1 KB of each block's share, and the loads in flight need some of the same memory.
+        let fullest = move |&blocks: &usize| {
+            keeping
+                .clone()
+                .take_while(|shape| blocks * (shape.shared_bytes(element, m, 1) + 1024) <= most * 6 / 7)
+                .last()
+        };
+        once(shape).chain(blocks.iter().filter(is_busy).filter_map(fullest))
     })
 }
 

@@ -66,7 +66,7 @@ pub(super) fn leaf(problem: &Problem, gpu: Option<&Gpu>) -> Option<Plan> {
         let shape = shapes.into_iter().filter(|_| m.max(n) <= if many_rhs { 16 } else { 32 }).find(roomy)?;
         Some(Plan::Warp(with_registers(shape, problem))).filter(fits)
     };
-    let vector = || vector_shapes(element).filter(|shape| shape.registers <= 64).map(Plan::Vector).find(fits);
+    let vector = || vector_shapes(element, false).filter(|shape| shape.registers <= 64).map(Plan::Vector).find(fits);
     let tiled = || {
         let shapes = tile_shapes(element, m, gpu)
             .into_iter()

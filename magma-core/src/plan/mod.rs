@@ -196,7 +196,7 @@ impl Plan {
                     && m <= gpu.shared_bytes
                     && tile.columns_bytes(element, warps.into(), m) <= gpu.shared_bytes
             }
-            (Self::Vector(shape), Getrs, Some(_)) => shape.fits(element, m),
+            (Self::Vector(shape), Getrs, Some(gpu)) => shape.fits(element, m, gpu.shared_bytes),
             _ => false,
         }
     }

@@ -54,10 +54,10 @@ DEVICE Run<T, Aligned && O == Order::RowMajor> row_of(Matrix<T, O> a, int row) {
   return {&a(row, 0), a.column_stride()};
 }
 
-// The same with one multiplication in place of three, for a row below 2^28.
+// The same with one multiplication in place of three, for a row below 2^28. It comes times `sizeof(T)`.
 template <bool Aligned = false, class T, Order O>
-DEVICE Run<T, Aligned && O == Order::RowMajor> near_row_of(Matrix<T, O> a, unsigned row) {
-  return {add_bytes(a.start, row * sizeof(T), (unsigned long long)a.row_stride() / sizeof(T)), a.column_stride()};
+DEVICE Run<T, Aligned && O == Order::RowMajor> near_row_of(Matrix<T, O> a, unsigned scaled_row) {
+  return {add_bytes(a.start, scaled_row, (unsigned long long)a.row_stride() / sizeof(T)), a.column_stride()};
 }
 
 // A warp's rows of a strip. Its lanes go along whichever way is contiguous in device memory, and each moves as many

@@ -11,7 +11,8 @@ namespace magma {
 
 // `Packed` promises matrices with aligned lines and, in column-major order, a multiple of the width for rows.
 // `OnePanel` promises no more columns than the width, which leaves out the update and its registers.
-// `Bordered` matrices have yet to be updated by the `first` columns of L on their left, which are at most eight.
+// A `Bordered` matrix is what lies past a factored panel of `first` columns, at most eight. The kernel also applies
+// that panel, with its swaps and its rows of U, and then applies its own swaps to the panel.
 template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Bordered> struct BlockLu {
   using Args = FactorArgs;
   using A = Matrix<T, O>;
@@ -94,15 +95,16 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     int column = 0;
     ROLLED for (;; column += Width) {
       const int columns = min(Width, n - column), steps = divide_up(min(column, m), 8);
-      if constexpr (Bordered) fetch_border(a.from_column(column), args.first, columns);
+      if constexpr (Bordered) fetch_border(a, args.pivots.start<int>(k), args.first, column, columns);
       load(source.from_column(column), m, columns);
-      if constexpr (Bordered) subtract_border(a, args.first, m, columns);
+      if constexpr (Bordered) apply_border(a, args.first, m, column, columns);
       else sync_block();
       if (column > 0) update(a, m, steps);
       sync_warp();
       if (column < m) {
         const int first_warp = column / Shape::height;
-        const bool alone = first_warp == shared.warps - 1;
+        // With four rows to a thread, a second copy of the panel would take too long to compile.
+        const bool alone = Shape::rows < 4 && first_warp == shared.warps - 1;
         if (warp >= first_warp)
           alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
         else if (!alone) Panel<T, Shape>::keep_up_with(column, rank, columns), sync_block();
@@ -116,6 +118,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     store(a, column, 0, m, n - column, true);
 
     if (warp == 0) report(args, k, rank);
+    if constexpr (Bordered) swap_border(a, args.first, m);
 
     if constexpr (OnePanel) return;
     sync_block();
@@ -142,18 +145,6 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     if (lane_index() == 0) args.report(k, steps_from_failure ? rank + 1 - steps_from_failure : 0);
   }
 
-  // Starts to copy the `border` rows of U above a panel.
-  OUTLINED static void fetch_border(A panel, int border, int columns) {
-    const A u = A{add_bytes(panel.start, -border * panel.row_stride()), panel.pitch}.traced();
-    ROLLED for (int row = warp_index(); row < border; row += Shared().warps) {
-      UNROLL for (int first = 0; first < Width; first += 32) {
-        const int column = first + lane_index();
-        if (column < Width)
-          fetch_value(Shared().solved.row(row) + column, &u(row, column), column < columns ? sizeof(T) : 0);
-      }
-    }
-  }
-
   DEVICE static Panel<T, Shape> panel_at(int column) {
     const Shared shared;
     return {shared.strip, shared.solved,          shared.candidates, shared.steps,
@@ -168,17 +159,74 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
         [&](int row) { return shared.strip.row(shared.positions[row]); });
   }
 
-  OUTLINED static void subtract_border(A a, int border, int m, int columns) {
-    const A l = A{add_bytes(a.start, -border * a.column_stride()), a.pitch}.traced();
-    const Panel<T, Shape> panel = panel_at(0);
-    T multipliers[Shape::rows][8] = {};
+  // Calls `visit(place in shared memory, entry, whether it exists)` for the `border` rows above a panel.
+  template <class Visit> DEVICE static void for_each_above(A a, int border, int column, int columns, Visit visit) {
+    const A above = a.from(-border, column).traced();
+    ROLLED for (int row = warp_index(); row < border; row += Shared().warps) {
+      UNROLL for (int first = 0; first < Width; first += 32) {
+        const int j = first + lane_index();
+        if (j < Width) visit(Shared().solved.row(row) + j, &above(row, j), j < columns);
+      }
+    }
+  }
+
+  DEVICE static int* border_pivots() { return reinterpret_cast<int*>(Shared().diagonal->divisors); }
+
+  // Starts to copy the rows above a panel, and the border's triangle and pivots.
+  OUTLINED static void fetch_border(A a, const int* pivots, int border, int column, int columns) {
+    for_each_above(a, border, column, columns,
+                   [](T* place, const T* entry, bool exists) { fetch_value(place, entry, exists ? sizeof(T) : 0); });
+    const int i = thread_index();
+    if (i >= border) return;
+    fetch_value(border_pivots() + i, in_device_memory(pivots) - border + i);
+    const A corner = a.from(-border, -border).traced();
+    ROLLED for (int j = 0; j < i; j++) fetch_value(&Shared().diagonal->lower[i][j], &corner(i, j));
+  }
+
+  // The border's L, in the present order of this thread's rows.
+  DEVICE static void read_border(T (&multipliers)[Shape::rows][8], A l, int border, int m) {
     UNROLL for (int r = 0; r < Shape::rows; r++) {
-      const int origin = min(int(Shared().origins[panel.row(r)]), m - 1);
-      UNROLL for (int k = 0; k < 8; k++) if (k < border) multipliers[r][k] = l(origin, k);
+      const int origin = min(int(Shared().origins[panel_at(0).row(r)]), m - 1);
+      UNROLL for (int k = 0; k < 8; k++) multipliers[r][k] = k < border ? l(origin, k) : T{};
+    }
+  }
+
+  OUTLINED static void apply_border(A a, int border, int m, int column, int columns) {
+    const Shared shared;
+    T multipliers[Shape::rows][8];
+    read_border(multipliers, a.from(0, -border).traced(), border, m);
+    sync_block();
+    if (warp_index() == 0) {
+      ROLLED for (int step = 0; step < border; step++) {
+        const int pivot = border_pivots()[step] - 1;
+        T* const upper = shared.solved.row(step);
+        T* const lower = pivot < border ? shared.solved.row(pivot) : shared.strip.row(shared.positions[pivot - border]);
+        UNROLL for (int first = 0; first < Width; first += 32) {
+          const int j = first + lane_index();
+          if (j >= Width) break;
+          const T held = upper[j];
+          upper[j] = lower[j], lower[j] = held;
+        }
+      }
+      if (border > 1) shared.diagonal->template solve<Diagonal::Unit, Width>(shared.solved);
     }
     sync_block();
-    panel.subtract_solved(multipliers, border, 0, columns, [](int) { return true; });
+    for_each_above(a, border, column, columns, [](const T* place, T* entry, bool exists) {
+      if (exists) *entry = *place;
+    });
+    panel_at(0).subtract_solved(multipliers, border, 0, columns, [](int) { return true; });
     sync_warp();
+  }
+
+  OUTLINED static void swap_border(A a, int border, int m) {
+    const A l = a.from(0, -border).traced();
+    T multipliers[Shape::rows][8];
+    read_border(multipliers, l, border, m);
+    sync_block();
+    UNROLL for (int r = 0; r < Shape::rows; r++) UNROLL for (int k = 0; k < 8; k++) {
+      const int row = panel_at(0).row(r);
+      if (k < border && row < m) l(row, k) = multipliers[r][k];
+    }
   }
 
   OUTLINED static void update(A a, int m, int steps) {

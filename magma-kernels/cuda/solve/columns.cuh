@@ -25,6 +25,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
     Divisor<T> divisors[Warps][8];
   };
   DEVICE static Shared& shared() { return *reinterpret_cast<Shared*>(shared_memory()); }
+  // Where each row of X lives, as `near_row_of` takes it.
   DEVICE static int* places() { return reinterpret_cast<int*>(&shared() + 1); }
 
   DEVICE static void run(const Args& args, long long block) {
@@ -36,7 +37,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
       for (int row = thread_index(); row < n; row += 32 * Warps) swaps[row] = read_pivot(pivots, row, n);
       sync_block();
       for (int row = thread_index(); row < round_up(n, 8); row += 32 * Warps) {
-        places()[row] = row < n ? source_row(swaps, n, row) : row;
+        places()[row] = (row < n ? source_row(swaps, n, row) : row) * sizeof(T);
       }
     }
     const Matrix<T, OrderA> a = args.triangles.at<T, OrderA>(job.matrix);
@@ -103,7 +104,7 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
       // All look-ups come first, as none may pass a copy.
       int places_of[divide_up(8 * Width / piece<OrderX>, 32)], next = 0;
       for_each([&](int i, int further, int) {
-        places_of[next++] = S::pivots ? (places() + 8 * step + i)[further] : 8 * step + i + further;
+        places_of[next++] = S::pivots ? (places() + 8 * step + i)[further] : (8 * step + i + further) * sizeof(T);
       });
       next = 0;
       for_each([&](int i, int further, int column) {
@@ -122,7 +123,9 @@ template <class T, class Shape, int Warps, class S, Order OrderA, Order OrderX, 
         for_each_piece<8 * G, 8, piece<OrderA>, OrderA, 32 * Warps>(
             thread_index(), [&](unsigned i, int further, int j) {
               const int row = 8 * top + i;
-              const auto run = row_of<Packed>(a.from(row, j).from(0, 8 * step).from(further, 0), 0);
+              const auto run = OrderA == Order::RowMajor
+                                   ? near_row_of<Packed>(a.from(0, j).from(0, 8 * step), (row + further) * sizeof(T))
+                                   : row_of<Packed>(a.from(row, j).from(0, 8 * step).from(further, 0), 0);
               T* const to = &shared().triangle[stage % stages][i / 8 * 8 + Fragment<T>::slot(i % 8)][j] + 8 * further;
               const bool has_row = unsigned(row + further) < n;
               if (is_ragged || has_row)

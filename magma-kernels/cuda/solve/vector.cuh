@@ -8,6 +8,9 @@
 namespace magma {
 
 // With `Ahead`, a chunk is loaded while the one before is used, for when too few blocks run to hide the wait.
+//
+// With the adjoint both sweeps read the same triangle, and its first `kept` rows wait for the second in shared memory.
+// Those are the first to have left the cache, and the steps that need them have too little work to hide a load.
 template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order OrderX> struct VectorSolve {
   using Args = SolveArgs;
 
@@ -16,10 +19,11 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
     const int* const pivots = S::pivots ? args.pivots.start<int>(job.matrix) : nullptr;
     const int first = job.part * Rhs;
     solve(args.triangles.at<T, OrderA>(job.matrix), pivots, args.x.at<T, OrderX>(job.matrix).from_column(first),
-          args.shape.m, args.shape.n - first);
+          args.shape.m, args.shape.n - first, args.kept);
   }
 
-  DEVICE static void solve(Matrix<T, OrderA> a, const int* pivots, Matrix<T, OrderX> b, int n, int columns) {
+  DEVICE static void solve(Matrix<T, OrderA> a, const int* pivots, Matrix<T, OrderX> b, int n, int columns,
+                           int kept = 0) {
     const int row = thread_index();
     int* const swaps = reinterpret_cast<int*>(known(Rhs));
 
@@ -33,9 +37,14 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
       if (row < n) source = source_row(swaps, n, row);
       if constexpr (S::pivots_before) UNROLL for (int c = 0; c < Rhs; c++) x[c] = known(c)[source];
     }
-    sweep<S::lower, true, S::conjugate>(a, x, n);
-    if constexpr (S::adjoint) sweep<S::upper, false, !S::conjugate>(a.transposed(), x, n);
-    else sweep<S::upper, false, S::conjugate>(a, x, n);
+    // The threads past the last row repeat it, and nothing uses their results.
+    constexpr bool divides = S::lower == Diagonal::Stored || S::upper == Diagonal::Stored;
+    const int own = min(row, n - 1);
+    auto divisor = Divisor<T>::of(divides ? conjugate_if<S::conjugate>(a(own, own)) : from_real<T>(1));
+    sweep<S::lower, true, S::conjugate>(a, divisor, x, n, kept);
+    divisor.inverse = conjugate_if<S::adjoint>(divisor.inverse);
+    if constexpr (S::adjoint) sweep<S::upper, false, !S::conjugate>(a.transposed(), divisor, x, n, kept);
+    else sweep<S::upper, false, S::conjugate>(a, divisor, x, n, kept);
     UNROLL for (int c = 0; c < Rhs; c++) {
       if (row < n && c < columns) b(S::pivots_after ? source : row, c) = x[c];
     }
@@ -43,6 +52,8 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
 
   // The solved entries of right-hand side c, for the warps that come later.
   DEVICE static T* known(int c) { return reinterpret_cast<T*>(shared_memory()) + c * block_threads(); }
+  // The rows that are kept follow, each up to its diagonal. The lanes' rows then start in different banks.
+  DEVICE static T* kept_row(unsigned row) { return known(Rhs) + row * (row + 1) / 2; }
 
   // In row-major order a team of lanes reads along each of its rows in turn, for `transpose_in_team`.
   static constexpr int longest_team = sizeof(T) < 16 ? 8 : 4;
@@ -65,30 +76,47 @@ template <class T, int Chunk, bool Ahead, int Rhs, class S, Order OrderA, Order 
     }
   }
 
+  DEVICE static void keep(const T (&entries)[Chunk], int start) {
+    const int row = thread_index();
+    UNROLL for (int j = 0; j < Chunk; j++) if (j <= row - start)(kept_row(row) + start)[j] = entries[j];
+  }
+
+  // As `load_chunk` and `transpose_in_team` on the transpose.
+  DEVICE static void recall(T (&entries)[Chunk], int start, int n) {
+    const int column = thread_index();
+    const T* next = kept_row(start) + column;
+    UNROLL for (int j = 0; j < Chunk; j++, next += start + j) {
+      entries[j] = j >= column - start && j < n - start ? *next : T{};
+    }
+  }
+
   // A warp follows the chunks up to those of its own rows, which it solves and publishes.
   template <Diagonal D, bool Forward, bool Conjugate, Order O>
-  DEVICE static void sweep(Matrix<T, O> a, T (&x)[Rhs], int n) {
+  DEVICE static void sweep(Matrix<T, O> a, Divisor<T> divisor, T (&x)[Rhs], int n, int kept) {
     if constexpr (D == Diagonal::NoSweep) return;
     const int row = thread_index(), warp = warp_index(), warps = block_threads() / 32;
-    // The threads past the last row repeat it, and nothing uses their results.
-    const auto entry = [&](int column) { return conjugate_if<Conjugate>(a(min(row, n - 1), column)); };
-    const auto divisor = Divisor<T>::of(D == Diagonal::Stored ? entry(min(row, n - 1)) : from_real<T>(1));
     const auto solved = [&](int c) { return D == Diagonal::Stored ? divisor.divide(x[c]) : x[c]; };
     constexpr int stride = Forward ? Chunk : -Chunk;
     const int last = (n - 1) / Chunk * Chunk, final_warp = Forward ? warps - 1 : 0;
     const auto takes = [&](int start) { return Forward ? start <= min(last, 32 * warp + 31) : start >= 32 * warp; };
+    const auto is_kept = [&](int start) { return S::adjoint && !Forward && start < kept; };
     T entries[Chunk], coming[Chunk];
-    if (Ahead) load_chunk<Forward>(coming, a, Forward ? 0 : last, n);
+    if (Ahead && !is_kept(last)) load_chunk<Forward>(coming, a, Forward ? 0 : last, n);
     sync_block();
 
     ROLLED for (int start = Forward ? 0 : last; takes(start); start += stride) {
-      if constexpr (Ahead) {
-        UNROLL for (int j = 0; j < Chunk; j++) entries[j] = coming[j];
-        if (takes(start + stride)) load_chunk<Forward>(coming, a, start + stride, n);
+      if (is_kept(start)) {
+        recall(entries, start, n);
       } else {
-        load_chunk<Forward>(entries, a, start, n);
+        if constexpr (Ahead) {
+          UNROLL for (int j = 0; j < Chunk; j++) entries[j] = coming[j];
+          if (takes(start + stride) && !is_kept(start + stride)) load_chunk<Forward>(coming, a, start + stride, n);
+        } else {
+          load_chunk<Forward>(entries, a, start, n);
+        }
+        transpose_in_team<team_of<O>>(entries);
       }
-      transpose_in_team<team_of<O>>(entries);
+      if (S::adjoint && Forward && row < kept) keep(entries, start);
       UNROLL for (int j = 0; j < Chunk; j++) entries[j] = conjugate_if<Conjugate>(entries[j]);
       const int owner = start / 32;
       if (owner == warp) {

@@ -20,7 +20,7 @@ mod cpp;
 pub use blas::{Blas, Walk};
 use cpp::Cpp;
 
-use crate::{ChunkShape, LaneTile, Source, Sweeps, TileShape, VectorShape, WarpTile, args};
+use crate::{ChunkShape, LaneTile, Source, Sweeps, TileShape, WarpTile, args};
 
 /// The scalar type of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ pub enum Template {
     UnblockedLu { a: Order },
     StripSolve { shape: TileShape, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
     ColumnSolve { shape: TileShape, warps: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order, packed: bool },
-    VectorSolve { shape: VectorShape, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
+    VectorSolve { chunk: u8, ahead: bool, registers: u8, rhs: u8, sweeps: Sweeps, conjugate: bool, a: Order, x: Order },
     WarpCholesky { tile: WarpTile, rhs: u8, conjugate: bool, a: Order, x: Order },
     ChunkedCholesky { shape: ChunkShape, a: Order, packed: bool },
     LaneQr { tile: LaneTile, a: Order },
@@ -119,7 +119,7 @@ impl Template {
                 let (tile, sweeps, a, x) = (Cpp(shape), sweeps.cpp(conjugate), Cpp(a), Cpp(x));
                 instance!(Solve, "ColumnSolve", "solve/columns.cuh", shape.registers, tile, warps, sweeps, a, x, packed)
             }
-            Template::VectorSolve { shape: VectorShape { chunk, blocks, registers }, rhs, sweeps, conjugate, a, x } => {
+            Template::VectorSolve { chunk, ahead, registers, rhs, sweeps, conjugate, a, x } => {
                 let sweeps = sweeps.cpp(conjugate);
                 instance!(
                     Solve,
@@ -127,7 +127,7 @@ impl Template {
                     "solve/vector.cuh",
                     registers,
                     chunk,
-                    blocks.is_some(),
+                    ahead,
                     rhs,
                     sweeps,
                     Cpp(a),

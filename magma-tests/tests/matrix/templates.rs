@@ -5,7 +5,7 @@ use std::{collections::HashSet, env, iter};
 use anyhow::{Context, Result};
 use magma_core::{
     Order, Precision, Scalar,
-    plan::{ChunkShape, LaneShape, Plan, Problem, ProductShape, Routine, TileShape, VectorShape, WarpShape},
+    plan::{ChunkShape, LaneShape, Plan, Problem, ProductShape, Routine, TileShape, WarpShape},
 };
 use magma_kernels::{Blas, Compiler, Element, Kernel, Sweeps, Template, Walk};
 use magma_macros::precisions;
@@ -27,7 +27,7 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
     let (a, x, sweeps, conjugate) = (Order::ColumnMajor, Order::RowMajor, Sweeps::LU, element.complex);
     let tile = WarpShape { lanes: 4, warps: 2, registers: 128, staged: false }.tile(element, 6, 6, a);
     let shape = TileShape { width: 8, rows: 1, tensor, registers: 128 };
-    let chunks = VectorShape { chunk: 4, blocks: None, registers: 64 };
+
     let tiles = ProductShape { height: 16, width: 8, down: 2, across: 1, tensor, registers: 128 };
     let chunk = ChunkShape { height: 16, width: 16, warps: 2, tensor, registers: 128 };
     let sheet = LaneShape { down: 8, across: 4, rows: 2, columns: 2, registers: 128, staged: false };
@@ -51,7 +51,9 @@ fn one_of_each(precision: Precision, tensor: bool) -> Vec<Kernel> {
                 x,
                 packed: true,
             },
-            Template::ColumnSolve { .. } => Template::VectorSolve { shape: chunks, rhs: 2, sweeps, conjugate, a, x },
+            Template::ColumnSolve { .. } => {
+                Template::VectorSolve { chunk: 4, ahead: false, registers: 64, rhs: 2, sweeps, conjugate, a, x }
+            }
             Template::VectorSolve { .. } => Template::WarpCholesky { tile, rhs: 1, conjugate, a, x },
             Template::WarpCholesky { .. } => Template::ChunkedCholesky { shape: chunk, a: x, packed: true },
             Template::ChunkedCholesky { .. } => Template::LaneQr { tile: sheet, a },

@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Potrs};
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{columns, limited_vector, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
+    plans::{columns, keeping_vector, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
     sweep::{Sweep, run},
 };
 
@@ -34,8 +34,9 @@ fn potrs_vector<T: Scalar>() {
         row(vector(4)).rhs(&[4, 7]).upper(),
         row(vector(16)).rhs(&[2]).row_major().full(),
         row(vector(32)).rhs(&[3]).upper().row_major_a().full(),
-        row(limited_vector(8, 2)).shapes(&[(270, 270)]),
-        row(limited_vector(4, 6)).rhs(&[3]).upper().full(),
+        row(keeping_vector(8, true, 40)).shapes(&[(21, 21), (40, 40), (41, 41), (270, 270)]),
+        row(keeping_vector(4, true, 36)).rhs(&[3]).upper().full(),
+        row(keeping_vector(16, false, 48)).shapes(&[(33, 33), (48, 48), (71, 71)]).upper(),
         row(vector(8)).upper().misaligned().full(),
     ];
     run::<T>(Potrs, &table);

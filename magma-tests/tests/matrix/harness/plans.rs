@@ -1,7 +1,5 @@
 //! Short names for the plans that the tables force.
 
-use std::num::NonZeroU8;
-
 use magma_core::plan::{ChunkShape, LaneShape, Plan, Problem, ProductShape, TileShape, VectorShape, WarpShape};
 
 use super::setting::h100;
@@ -33,12 +31,11 @@ pub fn columns(width: u8, rows: u8, tensor: bool, warps: u8) -> Plan {
 }
 
 pub fn vector(chunk: u8) -> Plan {
-    Plan::Vector(VectorShape { chunk, blocks: None, registers: 0 })
+    Plan::Vector(VectorShape { chunk, ahead: false, kept: 0, registers: 0 })
 }
 
-/// With few blocks on a multiprocessor, the kernel loads ahead.
-pub fn limited_vector(chunk: u8, blocks: u8) -> Plan {
-    Plan::Vector(VectorShape { chunk, blocks: NonZeroU8::new(blocks), registers: 0 })
+pub fn keeping_vector(chunk: u8, ahead: bool, kept: u16) -> Plan {
+    Plan::Vector(VectorShape { chunk, ahead, kept, registers: 0 })
 }
 
 pub fn lanes(down: u8, across: u8, rows: u8, columns: u8) -> Plan {

@@ -4,7 +4,7 @@ use magma_core::{Scalar, plan::Routine::Getrs};
 use magma_macros::precisions;
 
 use crate::harness::{
-    plans::{columns, limited_vector, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
+    plans::{columns, keeping_vector, recursive, staged_warp, streamed_recursive, tensor, tiled, vector, warp},
     sweep::{Sweep, run},
 };
 
@@ -56,8 +56,8 @@ fn getrs_vector<T: Scalar>() {
         row(vector(32)).rhs(&[3]).transposed().row_major_a().full(),
         row(vector(8)).conjugated().row_major_a().misaligned().full(),
         row(vector(16)).transposed().full(),
-        row(limited_vector(8, 2)).shapes(&[(270, 270)]),
-        row(limited_vector(4, 6)).rhs(&[3]).conjugated().full(),
+        row(keeping_vector(8, true, 40)).shapes(&[(270, 270)]),
+        row(keeping_vector(4, true, 0)).rhs(&[3]).conjugated().full(),
     ];
     run::<T>(Getrs, &table);
 }

@@ -19,8 +19,13 @@ pub(super) fn substitute(
 ) -> Launch {
     let (View { rows: n, columns, count, order: x, .. }, a) = (b, triangles.order);
     let conjugate = triangles.conjugate && element.complex;
-    let solve =
-        args::Solve { shape: shape(b), triangles: matrices(triangles), pivots: matrices(pivots), x: matrices(b) };
+    let solve = args::Solve {
+        shape: shape(b),
+        triangles: matrices(triangles),
+        pivots: matrices(pivots),
+        x: matrices(b),
+        kept: 0,
+    };
     let (args, kernel) = (Args { solve }, |template| Kernel::new(template, element));
     let packed = n.is_multiple_of(8)
         && [triangles, b].iter().all(|view| view.order == Order::ColumnMajor || has_aligned_lines(view));
@@ -53,13 +58,23 @@ pub(super) fn substitute(
             shared_bytes: shape.columns_bytes(element, warps.into(), if pivots.is_some() { n } else { 0 }),
         },
         Plan::Vector(shape) => {
-            let rhs = VectorShape::columns(element, columns);
+            let shape = shape.within(if sweeps.adjoint { n } else { 0 });
+            let (VectorShape { chunk, ahead, kept, registers }, rhs) = (shape, VectorShape::columns(element, columns));
             Launch {
-                kernel: kernel(Template::VectorSolve { shape, rhs: rhs as u8, sweeps, conjugate, a, x }),
-                args,
+                kernel: kernel(Template::VectorSolve {
+                    chunk,
+                    ahead,
+                    registers,
+                    rhs: rhs as u8,
+                    sweeps,
+                    conjugate,
+                    a,
+                    x,
+                }),
+                args: Args { solve: args::Solve { kept: kept.into(), ..solve } },
                 blocks: jobs(rhs),
                 threads: n.next_multiple_of(32),
-                shared_bytes: VectorShape::shared_bytes(element, n, columns).max(shape.ballast(gpu.shared_bytes)),
+                shared_bytes: shape.shared_bytes(element, n, columns),
             }
         }
         _ => unreachable!("{plan} is not a substitution kernel"),
