@@ -71,7 +71,9 @@ struct BlockedCholesky {
 }
 
 impl Steps for BlockedCholesky {
-    const ODD_COLUMNS_FIRST: bool = true;
+    fn first_width(&self, rank: usize, block: usize) -> usize {
+        schedule::odd_columns(rank, block)
+    }
 
     /// A large diagonal block is the same steps on the two halves of the minor that it ends.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {

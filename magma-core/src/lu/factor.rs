@@ -54,27 +54,39 @@ pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: 
     if source != factors {
         program.push(Op::copy(source, factors));
     }
-    let steps = |leaf, streams_from| BlockedLu { a: factors, pivots, info, leaf, streams_from };
+    let steps = |border, leaf, streams_from| BlockedLu { a: factors, pivots, info, border, leaf, streams_from };
+    let rank = pivots.rows;
     if let Plan::Blocked { block, leaf, streams_from } = plan {
-        return schedule::right_looking(program, &steps(leaf, streams_from), pivots.rows, factors.columns, block);
+        let border = Some(rank % block).filter(|&odd| odd <= Plan::MAX_BORDER && rank > block).unwrap_or(0);
+        return schedule::right_looking(program, &steps(border, leaf, streams_from), rank, factors.columns, block);
     }
-    // `Plan::Bordered`: two panels, of which the second does all the work between them.
-    let first = Plan::border(factors.rows);
-    steps(first, Plan::NEVER_STREAMED).factor_panel(program, 0..first);
-    let rest = first..factors.rows;
-    let a = factors.block(rest.clone(), rest.clone());
-    program.push(Op::Factor { source: a, factors: a, pivots: pivots.row_range(rest), info, first, plan });
+    let steps = steps(Plan::border(rank), rank, Plan::NEVER_STREAMED);
+    steps.factor_leaf(program, 0..steps.border, None);
+    steps.factor_leaf(program, steps.border..rank, Some(plan));
 }
 
 struct BlockedLu {
     a: View,
     pivots: View,
     info: View,
+    /// The few columns that do not fill a panel. They join the first, which spares a pass over the whole matrix.
+    border: usize,
     leaf: usize,
     streams_from: usize,
 }
 
 impl BlockedLu {
+    fn panel(&self, columns: Range<usize>) -> View {
+        self.a.block(columns.start..self.a.rows, columns)
+    }
+
+    /// Factors `columns` in one kernel, which is the planner's unless one is `given`.
+    fn factor_leaf(&self, program: &mut Program, columns: Range<usize>, given: Option<Plan>) {
+        let (a, first, pivots) = (self.panel(columns.clone()), columns.start, self.pivots.row_range(columns));
+        let plan = given.unwrap_or_else(|| program.leaf_plan(Routine::Getrf, a, 0));
+        program.push(Op::Factor { source: a, factors: a, pivots, info: self.info, first, plan });
+    }
+
     /// Applies the row swaps of `steps` to `columns`.
     fn swap_rows(&self, program: &mut Program, steps: Range<usize>, columns: Range<usize>) {
         let (a, first) = (self.a.block(steps.start..self.a.rows, columns), steps.start);
@@ -83,16 +95,25 @@ impl BlockedLu {
 }
 
 impl Steps for BlockedLu {
-    const ODD_COLUMNS_FIRST: bool = true;
+    fn first_width(&self, rank: usize, block: usize) -> usize {
+        if self.border > 0 { self.border + block } else { schedule::odd_columns(rank, block) }
+    }
 
     /// A wide panel is the same three steps on its two halves.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {
-        if panel.len() <= self.leaf {
-            let (a, first) = (self.a.block(panel.start..self.a.rows, panel.clone()), panel.start);
-            let (pivots, plan) = (self.pivots.row_range(panel), program.leaf_plan(Routine::Getrf, a, 0));
-            return program.push(Op::Factor { source: a, factors: a, pivots, info: self.info, first, plan });
-        }
-        let (left, right) = schedule::halves(panel, self.leaf);
+        let past_border =
+            if panel.start == 0 && panel.end > self.border { self.border..panel.end } else { panel.clone() };
+        let middle = if past_border.len() > self.leaf {
+            schedule::halves(past_border, self.leaf).0.end
+        } else if past_border == panel {
+            return self.factor_leaf(program, panel, None);
+        } else if let Plan::Tiled(shape) = program.leaf_plan(Routine::Getrf, self.panel(past_border.clone()), 0) {
+            self.factor_leaf(program, 0..self.border, None);
+            return self.factor_leaf(program, past_border, Some(Plan::Bordered(shape)));
+        } else {
+            self.border
+        };
+        let (left, right) = (panel.start..middle, middle..panel.end);
         self.factor_panel(program, left.clone());
         self.apply_panel(program, left.clone(), right.clone());
         self.factor_panel(program, right.clone());

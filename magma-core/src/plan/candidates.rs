@@ -60,8 +60,7 @@ fn lu_kernels(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
             plans.extend(one_panel_shapes(problem, gpu).map(Plan::Tiled));
             plans.extend((problem.n <= 8).then_some(Plan::Unblocked));
             let whole_warps = problem.m - Plan::border(problem.m);
-            let shapes = tile_shapes(element, whole_warps, gpu).into_iter();
-            plans.extend(shapes.filter(|shape| shape.tensor == gpu.has_fast_tensor_cores()).map(Plan::Bordered));
+            plans.extend(tile_shapes(element, whole_warps, gpu).into_iter().map(Plan::Bordered));
         }
         Routine::Getrs | Routine::Potrs if !problem.has_many_rhs() => {
             plans.extend(vector_candidates(problem, gpu).map(Plan::Vector));

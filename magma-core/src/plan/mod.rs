@@ -140,6 +140,8 @@ pub enum Plan {
 impl Plan {
     /// The value of `streams_from` that always takes the batched gemm.
     pub const NEVER_STREAMED: usize = 1 << 30;
+    /// The most odd columns that a kernel applies as it loads.
+    pub(crate) const MAX_BORDER: usize = 8;
     /// The most right-hand sides that a warp carries through its factorization.
     const MAX_FUSED_RHS: usize = 8;
     /// The largest triangle that some kernel solves on every GPU.
@@ -177,7 +179,7 @@ impl Plan {
                     Getrf => Self::Tiled(shape).fits(&Problem { m: rest, n: rest, ..*problem }, gpu),
                     _ => Self::columns_beside_border(shape, m).fits(problem, gpu),
                 };
-                m == n && rest > 0 && (1..=8).contains(&border) && rest_fits
+                m == n && rest > 0 && (1..=Self::MAX_BORDER).contains(&border) && rest_fits
             }
             (Self::Tiled(shape), Gesv, Some(gpu)) => {
                 m > 0

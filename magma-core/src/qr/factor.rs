@@ -64,9 +64,6 @@ struct BlockedQr {
 }
 
 impl Steps for BlockedQr {
-    /// Every update then has whole blocks of reflectors.
-    const ODD_COLUMNS_FIRST: bool = false;
-
     /// A panel that no one kernel takes is the same steps on its two halves.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {
         let q = self.q.panel(panel.clone());

@@ -1,14 +1,15 @@
 //! The order of a blocked factorization's steps, written once for every decomposition.
 
-use std::ops::Range;
+use std::{iter::once, ops::Range};
 
 use crate::program::Program;
 
 /// A blocked factorization of a batch. Ranges are columns.
 pub(crate) trait Steps {
-    /// Whether the columns that do not fill a panel go first, so that what is left of a square matrix fills whole warps
-    /// and whole tiles of gemm. Otherwise they go last.
-    const ODD_COLUMNS_FIRST: bool;
+    /// The width of the first of the panels that share `rank` columns. The others have `block`, or what is left.
+    fn first_width(&self, _rank: usize, block: usize) -> usize {
+        block
+    }
 
     /// Factors `panel`, to which all earlier panels have been applied.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>);
@@ -21,10 +22,10 @@ pub(crate) trait Steps {
 }
 
 /// Factors the first `rank` of `columns` columns, `block` at a time, and applies each panel to all on its right.
-pub(crate) fn right_looking<S: Steps>(program: &mut Program, steps: &S, rank: usize, columns: usize, block: usize) {
-    let first_end = if S::ODD_COLUMNS_FIRST { rank.saturating_sub(1) % block + 1 } else { block };
-    let ends = (0..rank.div_ceil(block)).map(|earlier| first_end + earlier * block);
-    let panels = ends.map(|end| end.saturating_sub(block)..end.min(rank));
+pub(crate) fn right_looking(program: &mut Program, steps: &impl Steps, rank: usize, columns: usize, block: usize) {
+    let first = steps.first_width(rank, block).min(rank);
+    let panels =
+        once(0..first).chain((first..rank).step_by(block).map(|start| start..rank.min(start.saturating_add(block))));
     for panel in panels.clone() {
         steps.factor_panel(program, panel.clone());
         steps.apply_panel(program, panel.clone(), panel.end..columns);
@@ -32,6 +33,12 @@ pub(crate) fn right_looking<S: Steps>(program: &mut Program, steps: &S, rank: us
     for panel in panels {
         steps.finish(program, panel.clone(), panel.end..rank);
     }
+}
+
+/// The width of a first panel after which all are whole, so that what is left of a square matrix fills whole warps and
+/// whole tiles of gemm.
+pub(crate) fn odd_columns(rank: usize, block: usize) -> usize {
+    rank.saturating_sub(1) % block + 1
 }
 
 /// Where a recursion splits `len > leaf`: near the middle, with whole leaves in the first part.

@@ -39,7 +39,8 @@ pub fn run(queue: &Queue, cases: &[Case]) -> Result<()> {
         writeln!(stdout(), "{seconds:9.2}  {template:?}, {element:?}")?;
     }
 
-    let mut loaded = start_cublas(queue)?;
+    start_cublas(queue)?;
+    let mut loaded = HashSet::new();
     writeln!(stdout(), "\n{:40} kernels  new  load ms  host µs", "call")?;
     for (case, kernels) in cases.iter().zip(kernels) {
         let (all, new) = (kernels.len(), kernels.into_iter().filter(|&kernel| loaded.insert(kernel)).count());
@@ -55,11 +56,8 @@ pub fn run(queue: &Queue, cases: &[Case]) -> Result<()> {
     Ok(())
 }
 
-/// Keeps cuBLAS's start out of the load times, by preparing a call with a gemm. Returns the kernels that this loads.
-fn start_cublas(queue: &Queue) -> Result<HashSet<Kernel>> {
-    let problem = Problem::square(Routine::Getrs, Precision::C, 2, 1);
-    let plan = Plan::Recursive { leaf: 1, streams_from: Plan::NEVER_STREAMED };
-    queue.with_plan(problem.routine, plan).prepare(&problem)?;
-    let kernels = queue.device().gpu().map(|gpu| problem.kernels(gpu, plan)).transpose()?;
-    Ok(kernels.into_iter().flatten().collect())
+/// Keeps cuBLAS's start out of the load times.
+fn start_cublas(queue: &Queue) -> Result<()> {
+    let queue = queue.with_plan(Routine::Gemm, Plan::Cublas { streamed: false });
+    Ok(queue.prepare(&Problem { rhs: 8, ..Problem::square(Routine::Gemm, Precision::D, 8, 1) })?)
 }

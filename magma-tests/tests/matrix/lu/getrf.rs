@@ -101,6 +101,8 @@ fn getrf_blocked<T: Scalar>() {
         row(blocked(16, 16)).misaligned(),
         row(blocked(12, 3)).step(Getrf, Plan::Unblocked).step(Getrs, recursive(4)),
         Sweep::new(blocked(8, 4), &[8]).step(Getrf, warp(8)),
+        // Odd columns that the first panel applies as it loads.
+        row(blocked(16, 16)).shapes(&[(33, 33), (40, 40), (70, 35)]).step(Getrf, tensor(16, 1)),
         Sweep::new(blocked(1, 1), &[9]).full(),
         row(blocked(16, 8)).step(Gemm, product(16, 32, 2, 1, true)).full(),
         row(blocked(32, 16)).step(Getrf, tensor(16, 1)).step(Getrs, tensor(16, 1)).full(),
