@@ -76,7 +76,9 @@ template <class T, int Groups, int Width, bool Tensor> class Accumulator {
   }
 
   template <class Right> DEVICE void subtract_by_fma(const Pair<T> (&left)[Groups], Right right) {
-    UNROLL for (int k = 0; k < 8; k++) {
+    // A large tile has enough work in two steps, and all eight would take seconds to compile.
+    constexpr int unrolled = Groups * blocks * parts >= 32 ? 2 : 8;
+    UNROLL_BY(unrolled) for (int k = 0; k < 8; k++) {
       T a[Groups];
       UNROLL for (int g = 0; g < Groups; g++) a[g] = shuffle<4>(left[g].at[k % 2], k / 2);
       UNROLL for (int n = 0; n < blocks; n++) {

@@ -55,13 +55,15 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     int rows_left;
     T* starts[Shape::groups];
     unsigned strided;  // a bit for each group
+    // More than eight starts spill anyway, and loops over them compile much faster rolled.
+    static constexpr int unrolled = Shape::groups > 8 ? 2 : Shape::groups;
 
     // The rows past the matrix only ever affect one another, so they may repeat the last one.
     DEVICE void seek(int row, int step) {
       rows_left = parked.m - row;
       if (8 * step % unsigned(Width) != 0) return;
       strided = 0;
-      UNROLL for (int g = 0; g < Shape::groups; g++) {
+      UNROLL_BY(unrolled) for (int g = 0; g < Shape::groups; g++) {
         const Run<T, Packed> run = parked.row(min(row + 8 * g, parked.m - 1), 8 * step);
         starts[g] = run.at(Share<T, Packed>::column()), strided |= (run.stride != sizeof(T)) << g;
       }
@@ -69,7 +71,7 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
     DEVICE bool has_row(int group) const { return 8 * group < rows_left; }
     template <int G, class To> DEVICE void fetch(int step, int begin, int end, To to) const {
       const auto fetch_all = [&](unsigned strided) {
-        UNROLL for (int g = 0; g < G; g++) {
+        UNROLL_BY(unrolled) for (int g = 0; g < G; g++) {
           const Run<T, Packed> run{starts[g], strided >> g & 1 ? parked.a.column_stride() : (long long)sizeof(T)};
           if (g >= begin && g < end) Share<T, Packed>::fetch(run.from(8 * step % unsigned(Width)), to(g));
         }
@@ -103,8 +105,8 @@ template <class T, class Shape, Order O, bool Packed, bool OnePanel, bool Border
       sync_warp();
       if (column < m) {
         const int first_warp = column / Shape::height;
-        // With four rows to a thread, a second copy of the panel would take too long to compile.
-        const bool alone = Shape::rows < 4 && first_warp == shared.warps - 1;
+        // A second copy of the largest panels would take too long to compile.
+        const bool alone = Shape::rows * (is_complex<T> ? 2 : 1) < 4 && first_warp == shared.warps - 1;
         if (warp >= first_warp)
           alone ? factor<true>(m, column, rank, columns) : factor<false>(m, column, rank, columns);
         else if (!alone) Panel<T, Shape>::keep_up_with(column, rank, columns), sync_block();

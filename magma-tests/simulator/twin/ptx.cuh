@@ -6,6 +6,7 @@
 #define OUTLINED __attribute__((noinline))
 #define INLINED
 #define UNROLL
+#define UNROLL_BY(times)
 #define ROLLED
 
 // A thread never moves, so the compiler may reuse what a PLACE function says.
@@ -18,13 +19,13 @@ namespace simulator {
 #define LANE (simulator::simulator_host->running->thread % 32)
 
 // Applies `...`, an assignment, to this lane's slot, waits for the other lanes to do so, and gives all 32 slots.
-#define GATHER(name, ...)                                    \
-  ({                                                         \
-    auto* const place = simulator::simulator_host->running;  \
-    auto* const slots = place->slots[place->turn ^= 1];      \
-    slots[LANE] __VA_ARGS__;                                 \
-    simulator::simulator_host->meet(name, CALLER);           \
-    slots;                                                   \
+#define GATHER(name, ...)                                   \
+  ({                                                        \
+    auto* const place = simulator::simulator_host->running; \
+    auto* const slots = place->slots[place->turn ^= 1];     \
+    slots[LANE] __VA_ARGS__;                                \
+    simulator::simulator_host->meet(name, CALLER);          \
+    slots;                                                  \
   })
 
 template <class To, class From> inline To bits_as(From x) { return __builtin_bit_cast(To, x); }
