@@ -40,6 +40,7 @@ export LD_LIBRARY_PATH := $(subst @/$(WHEELS),$(CURDIR)/$(WHEELS),$(FOLDERS))
 GPU ?= cuda:0
 # With `--workspace` it shares its build with `cargo test --workspace`.
 MATRIX := cargo test --workspace --test matrix
+TUNER := --test tuner --bin magma-tune
 
 run: packages $(GPU_LIBRARIES)
 	cargo run --release -p magma-core --example solve
@@ -47,13 +48,13 @@ run: packages $(GPU_LIBRARIES)
 # Kernels are compiled even without a GPU, so the tests always need NVRTC.
 test test-full: packages $(NVRTC) $(GPU_LIBRARIES)
 	MAGMA_TEST_DEVICE=host cargo test --workspace
-	MAGMA_TEST_DEVICE=cuda:0 magma-tests/simulator/run $(MATRIX)
+	MAGMA_TEST_DEVICE=cuda:0 magma-tests/simulator/run $(MATRIX) $(TUNER)
 
 test-full: export MAGMA_TEST_DEPTH := full
 
 # The second run takes the code paths of the GPUs before Hopper.
 test-gpu: packages $(GPU_LIBRARIES)
-	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX)
+	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=full $(MATRIX) $(TUNER)
 	MAGMA_TEST_DEVICE=$(GPU) MAGMA_TEST_DEPTH=quick MAGMA_ARCH=compute_80 $(MATRIX) -- --skip scale::
 
 # compute-sanitizer comes with the CUDA toolkit. It loses track of launches from several threads.

@@ -16,6 +16,19 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// A GPU that need not be there, with the limits that the CUDA programming guide gives for its capability.
+    pub fn described(name: &str, capability: (u32, u32)) -> Self {
+        let kib = match capability {
+            (7, 0 | 2) => 96,
+            (7, _) => 64,
+            (8, 0 | 7) => 163,
+            (8 | 12, _) => 99,
+            (9..=11, _) => 227,
+            _ => 48,
+        };
+        Self { name: name.into(), capability, shared_bytes: kib << 10 }
+    }
+
     /// Whether it has FP64 tensor cores that keep up with its FP32 units: the data-centre chips since Ampere.
     pub(crate) fn has_fast_tensor_cores(&self) -> bool {
         matches!(self.capability, (8..=10, 0))
@@ -49,8 +62,9 @@ impl Device {
     /// The GPU with this CUDA ordinal, in its primary context.
     ///
     /// # Errors
-    /// [`Error::Unavailable`](crate::Error::Unavailable) without a driver or such a GPU, and
-    /// [`Error::Compiler`](crate::Error::Compiler) without NVRTC.
+    /// [`Error::Unavailable`](crate::Error::Unavailable) without a driver or such a GPU,
+    /// [`Error::Compiler`](crate::Error::Compiler) without NVRTC, and [`Error::Table`](crate::Error::Table) if one of
+    /// the user's tuning tables is malformed.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self(Kind::Cuda(CudaDevice::open(ordinal)?)))
     }

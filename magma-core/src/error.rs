@@ -27,7 +27,7 @@ pub enum Error {
     /// The driver or cuBLAS reported a fault, which may be that they found no memory for their own code.
     #[error("{0}")]
     Device(String),
-    /// A tuning table cannot be read.
+    /// A tuning table cannot be read. The text names the file, the line and the cause.
     #[error("{0}")]
     Table(String),
     /// A pivot, or an entry on the diagonal of a triangular factor, is exactly zero. Only

@@ -9,7 +9,7 @@ use crate::{
     backend::{Backend, Owner, cuda::CudaDevice},
     device::Kind,
     error::require,
-    plan::{Origin, Plan, Planner, Problem, Routine, Table},
+    plan::{Plan, Planner, Problem, Routine, Tables},
     program::Program,
 };
 
@@ -26,7 +26,8 @@ pub struct Queue {
 
 impl Queue {
     pub(crate) fn new(device: Device, backend: Arc<dyn Backend>) -> Self {
-        let planner = Arc::new(Planner::new(device.gpu().cloned()));
+        let tables = device.as_cuda().map(|device| device.tables.clone()).unwrap_or_default();
+        let planner = Arc::new(Planner::new(device.gpu().cloned(), tables));
         Self { device, backend, planner }
     }
 
@@ -57,14 +58,14 @@ impl Queue {
         Self { planner: Arc::new(self.planner.with_plan(routine, plan)), ..self.clone() }
     }
 
-    /// The same queue, but plans come from `table` in place of the shipped one.
-    pub fn with_table(&self, table: Table) -> Self {
-        Self { planner: Arc::new(self.planner.with_table(table)), ..self.clone() }
+    /// The same queue, but plans come from `tables` in place of those that [were found](Tables::find).
+    pub fn with_tables(&self, tables: Tables) -> Self {
+        Self { planner: Arc::new(self.planner.with_tables(tables)), ..self.clone() }
     }
 
-    /// The plan that a call would run with, and where it comes from.
-    pub fn plan(&self, problem: &Problem) -> (Plan, Origin) {
-        self.planner.plan(problem)
+    /// What tells which plan a call would run with, and where that comes from.
+    pub fn planner(&self) -> &Planner {
+        &self.planner
     }
 
     /// Compiles and loads what `problem` needs in place, in column-major order and without padding, so that such a

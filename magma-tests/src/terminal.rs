@@ -1,14 +1,15 @@
 //! What the tester and the tuner share on the command line.
 
-use std::{fs, path::Path};
+use std::borrow::Cow;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use magma_core::{Device, Precision, plan::Table};
+use magma_core::{Device, Precision};
 
 /// A progress bar on standard error, hidden unless that is a terminal.
-pub fn progress_bar(activity: &'static str, len: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {elapsed}").expect("a valid template");
+pub fn progress_bar(activity: impl Into<Cow<'static, str>>, len: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {elapsed} {msg:44!}").expect("a valid template");
     ProgressBar::new(len as u64).with_style(style).with_prefix(activity)
 }
 
@@ -37,10 +38,4 @@ impl std::str::FromStr for Precisions {
         ensure!(!precisions.is_empty(), "give at least one of s, d, c and z");
         Ok(Self(precisions))
     }
-}
-
-/// The tuning table in a file.
-pub fn read_table(path: &Path) -> Result<Table> {
-    let read = || anyhow::Ok(Table::parse(&fs::read_to_string(path)?)?);
-    read().with_context(|| format!("cannot read the table {}", path.display()))
 }

@@ -1,5 +1,7 @@
 //! Finds the fastest correct plan for one problem.
 
+use std::iter::once;
+
 use anyhow::{Context, Result};
 use magma_core::{
     Queue,
@@ -13,23 +15,16 @@ use crate::log::{Event, Log};
 const HOPELESS: f64 = 1.3;
 /// What a first call may lose to cold caches, in ms.
 const COLD_MS: f64 = 0.1;
-/// The gain over the heuristic that is more than noise.
-const MARGIN: f64 = 1.01;
+/// The gain over the current plan that is more than noise.
+const MARGIN: f64 = 1.015;
 /// A measurement is the least of 2 calls, or of as many as fit in this many ms, up to `MOST_CALLS`.
 const MEASUREMENT_MS: f64 = 0.5;
 const MOST_CALLS: usize = 8;
 
 #[derive(Clone, Copy)]
-struct Entrant {
-    plan: Plan,
-    ms: f64,
-}
-
-/// A plan that passed its check.
-pub struct Winner {
+pub struct Entrant {
     pub plan: Plan,
-    /// The heuristic's time over the winner's, unless the heuristic failed.
-    pub gain: Option<f64>,
+    pub ms: f64,
 }
 
 /// All candidates run on the same operands.
@@ -42,20 +37,43 @@ pub struct Contest<'a> {
 }
 
 impl Contest<'_> {
-    /// `candidates` starts with the heuristic. There is no winner if all of them fail.
-    pub fn run(&mut self, candidates: &[Plan]) -> Result<Option<Winner>> {
-        let heuristic = candidates[0];
-        let mut field = self.first_round(candidates)?;
-        while !field.is_empty() {
-            let Some(Entrant { plan, ms }) = self.final_round(&mut field, heuristic)? else { continue };
-            if self.attempt(plan, Self::verify)?.is_some() {
-                self.log.record(self.problem, plan, Event::Won(Some(ms)))?;
-                let gain = field.iter().find(|entrant| entrant.plan == heuristic).map(|entrant| entrant.ms / ms);
-                return Ok(Some(Winner { plan, gain }));
+    /// `plans` starts with the current one. There is no winner if all of them fail.
+    pub fn run(&mut self, plans: &[Plan]) -> Result<Option<Entrant>> {
+        let (current, mut plans) = (plans[0], plans.to_vec());
+        loop {
+            let field = self.first_round(&plans)?;
+            plans = field.iter().map(|entrant| entrant.plan).collect();
+            if field.is_empty() {
+                return Ok(None);
             }
-            field.retain(|entrant| entrant.plan != plan);
+            // Checking takes longer than timing, so only the winner is checked. If it fails, the contest starts again:
+            // its time must not have put others out.
+            let failed = match self.final_round(field, current)? {
+                Ok(winner) if self.attempt(winner.plan, Self::verify)?.is_some() => {
+                    self.log.record(self.problem, winner.plan, Event::Won(winner.ms))?;
+                    return Ok(Some(winner));
+                }
+                Ok(Entrant { plan, .. }) | Err(plan) => plan,
+            };
+            plans.retain(|&plan| plan != failed);
         }
-        Ok(None)
+    }
+
+    /// The ms of the problem on the queue `before` and under the winner, timed in turns. Nothing if a call fails.
+    pub fn compare(&mut self, before: &Queue, winner: Entrant) -> Result<Option<[f64; 2]>> {
+        let (problem, after) = (self.problem, self.queue.with_plan(self.problem.routine, winner.plan));
+        let plans = |queue: &Queue| {
+            let steps = queue.planner().steps(problem).into_iter().flatten().map(|(_, choice)| choice.plan);
+            once(queue.planner().choose(problem).plan).chain(steps).collect::<Vec<_>>()
+        };
+        let (old, mut times) = (plans(before), [winner.ms; 2]);
+        if old != plans(&after) {
+            let Ok(least) = self.in_turns(&[before.clone(), after], 1 + calls(winner.ms))? else { return Ok(None) };
+            times = [least[0], least[1]];
+        }
+        self.log.record(problem, old[0], Event::Before(times[0]))?;
+        self.log.record(problem, winner.plan, Event::After(times[1]))?;
+        Ok(Some(times))
     }
 
     fn first_round(&mut self, candidates: &[Plan]) -> Result<Vec<Entrant>> {
@@ -82,30 +100,34 @@ impl Contest<'_> {
         Ok(field)
     }
 
-    /// Times the two fastest again, and the heuristic if it has a chance, in turns so that drift hits all alike.
-    /// Returns the best, or nothing if a finalist failed and has left the field.
-    fn final_round(&mut self, field: &mut Vec<Entrant>, heuristic: Plan) -> Result<Option<Entrant>> {
+    /// Times the two fastest again, with the current plan. Gives the best, or else a finalist that failed.
+    fn final_round(&mut self, mut field: Vec<Entrant>, current: Plan) -> Result<Result<Entrant, Plan>> {
         field.sort_by(|a, b| a.ms.total_cmp(&b.ms));
-        let best = field[0].ms;
-        let qualifies =
-            |&place: &usize| place < 2 || field[place].plan == heuristic && field[place].ms < HOPELESS * best;
-        let finalists: Vec<_> = (0..field.len()).filter(qualifies).collect();
-        let mut times = vec![f64::INFINITY; finalists.len()];
-        for _ in 0..calls(best) {
-            for (&place, least) in finalists.iter().zip(&mut times) {
-                let Some(ms) = self.attempt(field[place].plan, Self::time)? else {
-                    field.remove(place);
-                    return Ok(None);
-                };
+        let places = field.iter().enumerate().filter(|(place, entrant)| *place < 2 || entrant.plan == current);
+        let plans: Vec<_> = places.map(|(_, entrant)| entrant.plan).collect();
+        let queues: Vec<_> = plans.iter().map(|&plan| self.queue.with_plan(self.problem.routine, plan)).collect();
+        let finalists: Vec<_> = match self.in_turns(&queues, calls(field[0].ms))? {
+            Ok(times) => plans.into_iter().zip(times).map(|(plan, ms)| Entrant { plan, ms }).collect(),
+            Err(failed) => return Ok(Err(failed)),
+        };
+        finalists
+            .iter()
+            .try_for_each(|entrant| self.log.record(self.problem, entrant.plan, Event::Retimed(entrant.ms)))?;
+        let score = |entrant: &Entrant| if entrant.plan == current { entrant.ms / MARGIN } else { entrant.ms };
+        Ok(Ok(finalists.into_iter().min_by(|a, b| score(a).total_cmp(&score(b))).expect("the field is not empty")))
+    }
+
+    /// The least ms on each queue, over turns, so that drift hits all alike. Or else a plan that failed.
+    fn in_turns(&mut self, queues: &[Queue], turns: usize) -> Result<Result<Vec<f64>, Plan>> {
+        let mut times = vec![f64::INFINITY; queues.len()];
+        for _ in 0..turns {
+            for (queue, least) in queues.iter().zip(&mut times) {
+                let plan = queue.planner().choose(self.problem).plan;
+                let Some(ms) = self.attempt(plan, |contest, _| contest.time(queue))? else { return Ok(Err(plan)) };
                 *least = least.min(ms);
             }
         }
-        for (&place, ms) in finalists.iter().zip(times) {
-            field[place].ms = ms;
-            self.log.record(self.problem, field[place].plan, Event::Retimed(ms))?;
-        }
-        let score = |entrant: &Entrant| if entrant.plan == heuristic { entrant.ms / MARGIN } else { entrant.ms };
-        Ok(finalists.into_iter().map(|place| field[place]).min_by(|a, b| score(a).total_cmp(&score(b))))
+        Ok(Ok(times))
     }
 
     fn time(&mut self, queue: &Queue) -> Result<f64> {
@@ -137,53 +159,61 @@ fn calls(ms: f64) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use std::{thread::sleep, time::Duration};
+    use std::{env, thread::sleep, time::Duration};
 
     use anyhow::ensure;
-    use magma_core::{Device, Precision, plan::Routine};
-    use magma_tests::bench::Residual;
+    use magma_core::{Precision, plan::Routine};
+    use magma_tests::{
+        bench::{self, Pool, Residual},
+        terminal::open_device,
+    };
 
     use super::*;
 
-    const BROKEN: usize = 1;
-    const WRONG: usize = 2;
+    const BROKEN: usize = 11;
+    const WRONG: usize = 12;
 
-    /// Takes as many milliseconds as its plan's block has columns.
-    struct Script {
-        problem: Problem,
-        block: usize,
+    fn problem() -> Problem {
+        Problem::square(Routine::Getrf, Precision::D, 4, 2)
     }
 
-    impl Bench for Script {
-        fn restore(&mut self, _: &Queue) -> Result<()> {
-            Ok(())
+    /// A real factorization that takes as many ms more as its plan's block has columns, unless the plan has a fault.
+    struct Faulty<'a>(Box<dyn Bench + 'a>);
+
+    impl Bench for Faulty<'_> {
+        fn restore(&mut self, queue: &Queue) -> Result<()> {
+            self.0.restore(queue)
         }
 
         fn call(&mut self, queue: &Queue) -> Result<()> {
-            let Plan::Blocked { block, .. } = queue.plan(&self.problem).0 else { unreachable!("all are blocked") };
+            let Plan::Blocked { block, .. } = queue.planner().choose(&problem()).plan else { unreachable!() };
             ensure!(block != BROKEN, "it does not compile");
+            queue.synchronize()?;
             sleep(Duration::from_millis(block as u64));
-            self.block = block;
-            Ok(())
+            // Factoring twice leaves a sound `info` beside wrong factors.
+            (0..if block == WRONG { 2 } else { 1 }).try_for_each(|_| self.0.call(queue))
         }
 
-        fn clear(&mut self, _: &Queue) -> Result<()> {
-            Ok(())
+        fn clear(&mut self, queue: &Queue) -> Result<()> {
+            self.0.clear(queue)
         }
 
-        fn check(&self, _: &Queue) -> Result<Residual> {
-            Ok(Residual { ratio: if self.block == WRONG { 1e6 } else { 1.0 }, matrix: 0 })
+        fn check(&self, queue: &Queue) -> Result<Residual> {
+            self.0.check(queue)
         }
     }
 
     #[test]
     fn the_fastest_correct_candidate_wins_and_failures_are_logged() -> Result<()> {
-        let (queue, problem) = (&Device::host().queue()?, Problem::square(Routine::Getrf, Precision::D, 8, 1));
-        let blocked = |block| Plan::Blocked { block, leaf: 1, streams_from: Plan::NEVER_STREAMED };
-        let (bench, timer, log) = (&mut Script { problem, block: 0 }, &Timer::new(queue)?, &mut Log::create(None)?);
-        let mut contest = Contest { queue, problem: &problem, bench, timer, log };
-        let winner = contest.run(&[150, BROKEN, WRONG, 10].map(blocked))?;
-        assert_eq!(winner.map(|winner| winner.plan), Some(blocked(10)));
+        let device = open_device(Some(&env::var("MAGMA_TEST_DEVICE").unwrap_or("host".into())))?;
+        let (queue, problem) = (&device.queue()?, &problem());
+        let blocked = |block| Plan::Blocked { block, leaf: 4, streams_from: Plan::NEVER_STREAMED };
+        let (pool, timer, log) =
+            (Pool::random(queue, &(*problem).into())?, &Timer::new(queue)?, &mut Log::create(None)?);
+        let bench = &mut Faulty(bench::new(queue, &(*problem).into(), &pool)?);
+        let mut contest = Contest { queue, problem, bench, timer, log };
+        let winner = contest.run(&[300, BROKEN, WRONG, 100].map(blocked))?;
+        assert_eq!(winner.map(|winner| winner.plan), Some(blocked(100)));
         assert!(contest.log.failures[0].ends_with("it does not compile"));
         assert!(contest.log.failures[1].contains("residual ratio"));
         assert!(contest.run(&[BROKEN, WRONG].map(blocked))?.is_none());

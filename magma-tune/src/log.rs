@@ -12,8 +12,11 @@ pub enum Event<'a> {
     Timed(f64),
     /// Its time beside the other finalists.
     Retimed(f64),
-    /// It passed its check and went into the table. A sole candidate has no time.
-    Won(Option<f64>),
+    /// It passed its check.
+    Won(f64),
+    /// The time under the tables that the run began with, and beside it the winner's.
+    Before(f64),
+    After(f64),
     Failed(&'a anyhow::Error),
 }
 
@@ -38,12 +41,14 @@ impl Log {
         let (name, ms, failure) = match event {
             Event::Timed(ms) => ("timed", Some(ms), None),
             Event::Retimed(ms) => ("retimed", Some(ms), None),
-            Event::Won(ms) => ("won", ms, None),
+            Event::Won(ms) => ("won", Some(ms), None),
+            Event::Before(ms) => ("before", Some(ms), None),
+            Event::After(ms) => ("after", Some(ms), None),
             Event::Failed(error) => ("failed", None, Some(format!("{error:#}"))),
         };
         if let Some(failure) = &failure {
             let cause = failure.lines().next().unwrap_or_default();
-            self.failures.push(format!("{precision}{routine} {m} × {n}, rhs {rhs}, batch {batch}, {plan}: {cause}"));
+            self.failures.push(format!("{problem}, {plan}: {cause}"));
         }
         if let Some(csv) = &mut self.csv {
             let ms = ms.map(|ms| format!("{ms:.5}"));

@@ -1,10 +1,18 @@
-//! `magma-tune` times the candidate plans of many problems on a GPU, and records the winners in a table.
+//! `magma-tune` times the candidate plans of many problems on a GPU, and records the winners in a table. See
+//! `docs/tuning.md`.
 
+mod agenda;
 mod contest;
+mod crossover;
+mod document;
+mod explain;
+mod kernels;
 mod log;
-mod problems;
-mod shapes;
+mod selection;
+mod store;
+mod summary;
 mod sweep;
+mod versions;
 
 use std::{
     path::PathBuf,
@@ -13,64 +21,69 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::Parser;
-use magma_core::{Device, Gpu, plan::Table};
-use magma_tests::terminal::read_table;
+use clap::{Args, Parser, Subcommand};
+use magma_core::{Device, plan::Tables};
 
-use crate::{log::Log, problems::Selection, sweep::Sweep};
+use crate::{explain::Explain, log::Log, selection::Selection, store::Store, sweep::Sweep};
 
-/// Times the candidate plans of many problems on a GPU, and records the winners in a table.
+/// Tunes a GPU, and installs its table where the library finds it.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    tune: Tune,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the plan that a call would run with, and where it comes from
+    Explain(Explain),
+}
+
+#[derive(Args)]
+struct Tune {
     #[command(flatten)]
     selection: Selection,
-    /// The table to write. One that exists keeps its other entries
-    #[arg(long, value_name = "FILE", default_value = "tuning.toml")]
-    output: PathBuf,
-    /// Start a new table empty, not from the shipped one
+    /// Stop after this many minutes. The next run goes on from there
+    #[arg(long, value_parser = parse_minutes)]
+    minutes: Option<Duration>,
+    /// Merge the results into this file, in place of the user's table
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Leave out the shipped tables
     #[arg(long)]
     fresh: bool,
     /// Write every candidate's time or failure to this CSV file
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
-    /// Start nothing new after this many seconds
-    #[arg(long)]
-    seconds: Option<u32>,
     /// The CUDA ordinal of the GPU
-    #[arg(long, default_value_t = 0)]
-    gpu: usize,
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    device: usize,
+}
+
+fn parse_minutes(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(60.0 * text.parse::<f64>()?)?)
 }
 
 fn main() -> ExitCode {
-    match tune(&Options::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("magma-tune: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let Options { command, tune } = Options::parse();
+    let outcome = match command {
+        Some(Command::Explain(explain)) => explain.run(),
+        None => tune.run(),
+    };
+    outcome.inspect_err(|error| eprintln!("magma-tune: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn tune(options: &Options) -> Result<()> {
-    let deadline = options.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
-    let problems = options.selection.problems()?;
-    let device = Device::cuda(options.gpu).context("tuning needs a GPU")?;
-    let gpu = device.gpu().expect("a CUDA device is a GPU");
-    println!("device: {}", gpu.name);
-    let (table, log) = (starting_table(options, gpu)?, Log::create(options.log.as_deref())?);
-    Sweep { queue: device.queue()?, table, output: &options.output, log, deadline }.run(&problems)
-}
-
-fn starting_table(options: &Options, gpu: &Gpu) -> Result<Table> {
-    if options.output.exists() {
-        let table = read_table(&options.output)?;
-        let (path, other) = (options.output.display(), &table.gpu);
-        anyhow::ensure!(*other == gpu.name, "{path} is for {other}, but this is {}: choose another --output", gpu.name);
-        return Ok(table);
+impl Tune {
+    fn run(&self) -> Result<()> {
+        let deadline = self.minutes.and_then(|limit| Instant::now().checked_add(limit));
+        let device = Device::cuda(self.device).context("tuning needs a GPU that the library can use")?;
+        let (gpu, queue) = (device.gpu().expect("a CUDA device is a GPU"), device.queue()?);
+        let request = self.selection.request(&queue)?;
+        let store = Store::open(self.output.as_deref(), gpu, versions::of(gpu)?)?;
+        let shipped = if self.fresh { Tables::default() } else { Tables::shipped(gpu) };
+        Sweep::new(queue, shipped, store, Log::create(self.log.as_deref())?, deadline)?.run(&request)
     }
-    let shipped = Table::shipped(gpu).filter(|_| !options.fresh);
-    let mut table = shipped.map_or_else(|| Table::new(gpu), |table| Table::clone(&table));
-    table.gpu.clone_from(&gpu.name);
-    Ok(table)
 }

@@ -1,13 +1,20 @@
-//! Tunes problems in order, each under the winners before it, and saves the table as it grows.
+//! Tunes problems in order, each under the winners before it.
 
-use std::{collections::BTreeMap, fs, io::Write, os::unix::fs::PermissionsExt, path::Path, time::Instant};
+use std::{
+    collections::HashSet,
+    io::{Write, stdout},
+    sync::Arc,
+    time::Instant,
+};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::ProgressBar;
+use indicatif::ProgressFinish;
+use itertools::{Itertools, chain};
 use magma_core::{
     Queue,
-    plan::{Plan, Problem, Routine, Table},
+    plan::{Choice, Origin, Plan, Planner, Problem, Tables},
 };
+use magma_kernels::Kernel;
 use magma_tests::{
     bench::{self, Pool, Timer},
     case::Case,
@@ -15,116 +22,165 @@ use magma_tests::{
 };
 
 use crate::{
-    contest::{Contest, Winner},
+    agenda::{Agenda, Role, Task},
+    contest::Contest,
+    crossover::Gaps,
+    kernels::Kernels,
     log::{Event, Log},
+    selection::Request,
+    store::Store,
+    summary::Summary,
 };
 
-pub struct Sweep<'a> {
-    pub queue: Queue,
-    pub table: Table,
-    pub output: &'a Path,
-    pub log: Log,
-    pub deadline: Option<Instant>,
+/// How often the gap around a crossover is halved.
+const HALVINGS: usize = 2;
+
+pub struct Sweep {
+    /// Under the tables that the run began with.
+    before: Queue,
+    shipped: Tables,
+    store: Store,
+    log: Log,
+    timer: Timer,
+    deadline: Option<Instant>,
+    summary: Summary,
+    kernels: Arc<Kernels>,
+    /// The problems that this run has tuned, that an earlier one had, and that have no plan that passed.
+    tuned: HashSet<Problem>,
+    resumed: HashSet<Problem>,
+    lost: HashSet<Problem>,
 }
 
-impl Sweep<'_> {
+impl Sweep {
+    pub fn new(queue: Queue, shipped: Tables, store: Store, log: Log, deadline: Option<Instant>) -> Result<Self> {
+        let before = queue.with_tables(shipped.clone().with_user(store.table().clone()));
+        let (timer, kernels) =
+            (Timer::new(&queue)?, Kernels::new(queue.device().gpu().context("tuning needs a GPU")?)?);
+        let (summary, tuned, resumed, lost) = Default::default();
+        Ok(Self {
+            before,
+            shipped,
+            store,
+            log,
+            timer,
+            deadline,
+            summary,
+            kernels: Arc::new(kernels),
+            tuned,
+            resumed,
+            lost,
+        })
+    }
+
     /// An error if some problem was left without a working plan.
-    pub fn run(mut self, problems: &[Problem]) -> Result<()> {
-        self.save()?;
-        let (start, timer) = (Instant::now(), Timer::new(&self.queue)?);
-        self.compile(problems, &progress_bar("compiling", 0))?;
-        println!("compiled in {:.1} s", start.elapsed().as_secs_f64());
+    pub fn run(mut self, request: &Request) -> Result<()> {
+        const FAILURES_SHOWN: usize = 20;
+        let (start, mut out) = (Instant::now(), stdout());
+        writeln!(out, "tuning {} into {}", self.before.device().name(), self.store.path().display())?;
+        let finished = self.tune_request(request);
+        let Self { tuned, resumed, lost, summary, log, store, .. } = &mut self;
+        store.close(&if matches!(finished, Ok(true)) { &*tuned | resumed } else { HashSet::new() })?;
 
-        let (start, progress) = (Instant::now(), progress_bar("timing", problems.len()));
-        let (mut gains, mut tuned, mut lost) = (BTreeMap::<Routine, Vec<f64>>::new(), 0, 0);
-        for problem in progress.wrap_iter(problems.iter()) {
-            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                break;
-            }
-            let Some(Winner { plan, gain }) = self.tune(problem, &timer).with_context(|| format!("{problem:?}"))?
-            else {
-                lost += 1;
-                continue;
-            };
-            self.table.insert(problem, plan);
-            self.save()?;
-            gains.entry(problem.routine).or_default().extend(gain);
-            tuned += 1;
+        let seconds = start.elapsed().as_secs_f64();
+        writeln!(out, "{summary}tuned {} problems, steps included, in {seconds:.0} s", tuned.len())?;
+        if !resumed.is_empty() {
+            writeln!(out, "an earlier run had tuned {}", resumed.len())?;
         }
-        progress.finish_and_clear();
-
-        let (all, seconds) = (problems.len(), start.elapsed().as_secs_f64());
-        println!("tuned {tuned} of {all} problems in {seconds:.1} s, into {}", self.output.display());
-        self.summarise(&gains);
-        ensure!(lost == 0, "{lost} problems have no plan that passed");
+        if !log.failures.is_empty() {
+            let shown = log.failures.iter().take(FAILURES_SHOWN).join("\n  ");
+            writeln!(out, "{} candidates failed:\n  {shown}", log.failures.len())?;
+        }
+        if !finished? {
+            writeln!(out, "the time is up: the same command goes on from here")?;
+        }
+        ensure!(lost.is_empty(), "{} problems have no plan that passed", lost.len());
         Ok(())
+    }
+
+    /// Whether the time was enough.
+    fn tune_request(&mut self, Request { tiers, neighbours }: &Request) -> Result<bool> {
+        let (mut agenda, mut gaps) = (Agenda::new(&tiers.concat()), Gaps(neighbours.clone()));
+        for (number, tier) in (1..).zip(tiers) {
+            let part = format!("part {number} of {}", tiers.len());
+            if !self.tune_tasks(part.clone(), agenda.first_tasks(&self.queue(), tier)?)?
+                || !self.tune_tasks(format!("{part}, finer steps"), agenda.finer_tasks(&self.queue(), tier)?)?
+            {
+                return Ok(false);
+            }
+        }
+        for _ in 0..HALVINGS {
+            if !self.tune_tasks("crossovers".into(), gaps.tasks(&self.queue()))? {
+                return Ok(false);
+            }
+            gaps.halve(&self.queue());
+        }
+        Ok(true)
+    }
+
+    /// Whether the time was enough.
+    fn tune_tasks(&mut self, activity: String, tasks: Vec<Task>) -> Result<bool> {
+        let (done, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| self.store.is_done(&task.problem));
+        self.resumed.extend(done.iter().map(|task| task.problem));
+        // The steps of a candidate are not known until they are tuned.
+        let foreseen = |task: &Task| {
+            let (planner, leaves) = (self.before.planner(), task.candidates.iter().copied().filter(Plan::is_leaf));
+            let old = (task.role == Role::Requested).then(|| planner.choose(&task.problem).plan);
+            kernels_of(planner, &task.problem, leaves.chain(old))
+        };
+        let coming = tasks.iter().flat_map(foreseen).unique().collect_vec();
+        let progress = progress_bar(activity, tasks.len()).with_finish(ProgressFinish::AndClear);
+        self.kernels.clone().ahead_of(&coming, || {
+            for task in progress.wrap_iter(tasks.iter()) {
+                if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    return Ok(false);
+                }
+                progress.set_message(task.problem.to_string());
+                let has_plan = self.tune(task).with_context(|| task.problem.to_string())?;
+                if has_plan { &mut self.tuned } else { &mut self.lost }.insert(task.problem);
+            }
+            Ok(true)
+        })
     }
 
     /// The queue under the winners so far.
     fn queue(&self) -> Queue {
-        self.queue.with_table(self.table.clone())
+        self.before.with_tables(self.shipped.clone().with_user(self.store.table().clone()))
     }
 
-    fn candidates(&self, problem: &Problem) -> Vec<Plan> {
-        Plan::candidates(problem, self.queue.device().gpu())
-    }
+    /// Whether some plan passed.
+    fn tune(&mut self, &Task { ref problem, role, ref candidates }: &Task) -> Result<bool> {
+        let (queue, case) = (self.queue(), Case::from(*problem));
+        let Choice { plan: current, origin, .. } = queue.planner().choose(problem);
+        let plans = chain!([current], candidates.iter().copied()).unique().collect_vec();
+        self.kernels.require(kernels_of(queue.planner(), problem, plans.iter().copied()).into_iter());
 
-    fn compile(&self, problems: &[Problem], progress: &ProgressBar) -> Result<()> {
-        let (queue, mut jobs) = (self.queue(), Vec::new());
-        for problem in problems {
-            if let plans @ [_, _, ..] = &self.candidates(problem)[..] {
-                jobs.extend(plans.iter().map(|&plan| (queue.with_plan(problem.routine, plan), Case::from(*problem))));
-            }
-        }
-        bench::compile_all(&jobs, progress, self.deadline)
-    }
-
-    fn tune(&mut self, problem: &Problem, timer: &Timer) -> Result<Option<Winner>> {
-        let (queue, candidates) = (self.queue(), self.candidates(problem));
-        if let [plan] = candidates[..] {
-            self.log.record(problem, plan, Event::Won(None))?;
-            return Ok(Some(Winner { plan, gain: None }));
-        }
-        // Earlier winners may have changed the steps of composed plans.
-        if !candidates.iter().all(Plan::is_leaf) {
-            self.compile(&[*problem], &ProgressBar::hidden())?;
-        }
-        let mut set_up_failed = |error| self.log.record(problem, candidates[0], Event::Failed(&error)).map(|()| None);
-        let case = Case::from(*problem);
+        let mut set_up_failed = |error| self.log.record(problem, current, Event::Failed(&error)).map(|()| false);
         let pool = match Pool::random(&queue, &case) {
             Ok(pool) => pool,
             Err(error) => return set_up_failed(error),
         };
-        match bench::new(&queue, &case, &pool) {
-            Ok(mut bench) => {
-                Contest { queue: &queue, problem, bench: &mut *bench, timer, log: &mut self.log }.run(&candidates)
-            }
-            Err(error) => set_up_failed(error),
-        }
-    }
-
-    /// Replaces the file in one step, so that a run killed at any moment leaves a whole table.
-    fn save(&self) -> Result<()> {
-        let write = || {
-            let path = std::path::absolute(self.output)?;
-            let mut builder = tempfile::Builder::new();
-            // A temporary file would be private, whereas a table is for anyone that the umask allows.
-            builder.permissions(fs::Permissions::from_mode(0o666));
-            let mut file = builder.tempfile_in(path.parent().context("it is not a file")?)?;
-            file.write_all(self.table.to_toml().as_bytes())?;
-            anyhow::Ok(file.persist(path)?)
+        let mut bench = match bench::new(&queue, &case, &pool) {
+            Ok(bench) => bench,
+            Err(error) => return set_up_failed(error),
         };
-        write().map(drop).with_context(|| format!("cannot write {}", self.output.display()))
-    }
-
-    fn summarise(&self, gains: &BTreeMap<Routine, Vec<f64>>) {
-        const FAILURES_SHOWN: usize = 20;
-        for (routine, gains) in gains.iter().filter(|(_, gains)| !gains.is_empty()) {
-            let mean = (gains.iter().map(|gain| gain.ln()).sum::<f64>() / gains.len() as f64).exp();
-            let (most, count) = (gains.iter().copied().fold(0.0, f64::max), gains.len());
-            println!("{routine:8} {mean:.2} times as fast as the heuristic over {count} problems, at most {most:.2}");
+        let mut contest =
+            Contest { queue: &queue, problem, bench: &mut *bench, timer: &self.timer, log: &mut self.log };
+        let Some(winner) = contest.run(&plans)? else { return Ok(false) };
+        if role == Role::Requested {
+            let times = contest.compare(&self.before, winner)?;
+            times.into_iter().for_each(|times| self.summary.add(*problem, times));
         }
-        println!("{} candidates failed", self.log.failures.len());
-        self.log.failures.iter().take(FAILURES_SHOWN).for_each(|failure| println!("  {failure}"));
+        // An entry that the table implies already is left out, unless it was asked for.
+        let is_implied = winner.plan == current && (origin == Origin::User || role == Role::Crossover);
+        let gets_entry = plans.len() > 1 && (role == Role::Requested || !is_implied);
+        self.store.record(problem, gets_entry.then_some(winner.plan))?;
+        Ok(true)
     }
+}
+
+/// The kernels of `problem` under each of `plans`, and of the factorization that it starts from.
+fn kernels_of(planner: &Planner, problem: &Problem, plans: impl Iterator<Item = Plan>) -> Vec<Kernel> {
+    let preparation = Case::from(*problem).preparation_problem().map(|problem| planner.kernels(&problem));
+    let own = plans.map(|plan| planner.with_plan(problem.routine, plan).kernels(problem));
+    chain!(preparation, own).flatten().flatten().collect()
 }

@@ -92,7 +92,7 @@ pub fn invert<T: Scalar>(
 
 /// The plan for inverting `a`, on which the workspace depends.
 pub(super) fn plan<T: Scalar>(queue: &Queue, a: View) -> Plan {
-    queue.plan(&Problem::square(Routine::Inverse, T::PRECISION, a.rows, a.count)).0
+    queue.planner().choose(&Problem::square(Routine::Inverse, T::PRECISION, a.rows, a.count)).plan
 }
 
 fn output<T: Scalar>(queue: &Queue, a: View, inverse: BatchMut<'_, T>) -> Result<View> {

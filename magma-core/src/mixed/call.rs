@@ -30,7 +30,7 @@ pub(crate) fn plan(planner: &Planner, problem: &Problem) -> Option<Plan> {
         }
         Routine::Potrf => planner.plan_among(&problem, |plan| matches!(plan, Plan::Chunked(_))),
         // The backend runs any other plan of a product as `Plan::Product`.
-        _ => Some(planner.plan(&problem).0),
+        _ => Some(planner.choose(&problem).plan),
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn fits(plan: Plan, problem: &Problem, gpu: &Gpu) -> bool {
 }
 
 /// A few long sums, such as a Gram matrix. cuBLAS splits those among blocks, whereas our kernels would run on a few
-/// warps. No table has such shapes, and its nearest entry would mislead.
+/// warps. An entry for another kind of shape would mislead.
 pub(super) fn is_deep(problem: &Problem) -> bool {
     const DEPTH: usize = 2048;
     const TILES_THAT_FILL_A_GPU: usize = 256;

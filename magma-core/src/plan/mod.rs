@@ -2,7 +2,7 @@
 //!
 //! A [`Plan`] changes speed, never correctness. The library, the tuner and the tests share this one description of
 //! what fits a problem ([`Plan::fits`]), what is worth timing ([`Plan::candidates`]) and what to do on a GPU that
-//! nobody has timed ([`Plan::heuristic`]). Measured choices are in a [`Table`].
+//! nobody has timed ([`Plan::heuristic`]). Measured choices are in [`Tables`], where a [`Planner`] finds them.
 
 pub(crate) mod blas;
 mod candidates;
@@ -12,20 +12,21 @@ mod planner;
 mod qr;
 mod routine;
 mod table;
+mod tables;
 
 use std::fmt;
 
 pub use magma_kernels::{ChunkShape, LaneShape, ProductShape, TileShape, VectorShape, WarpShape};
-pub use planner::Origin;
-pub(crate) use planner::Planner;
+pub use planner::{Choice, Origin, Planner};
 pub use routine::Routine;
 use serde::{Deserialize, Serialize};
 pub use table::{Entry, Table};
+pub use tables::Tables;
 
-use crate::{Gpu, Precision, Result, backend::cuda, program::Program};
+use crate::{Gpu, Precision};
 
 /// What a plan is chosen for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Problem {
     /// The routine.
     pub routine: Routine,
@@ -45,12 +46,6 @@ impl Problem {
     /// Matrices of order `n`, with one right-hand side if the routine takes any.
     pub fn square(routine: Routine, precision: Precision, n: usize, batch: usize) -> Self {
         Self { routine, precision, m: n, n, rhs: routine.has_rhs().into(), batch }
-    }
-
-    /// The kernels that `gpu` would run for it in column-major order, with `plan` if that fits. Needs no GPU.
-    pub fn kernels(&self, gpu: &Gpu, plan: Plan) -> Result<Vec<magma_kernels::Kernel>> {
-        let planner = Planner::new(Some(gpu.clone())).with_plan(self.routine, plan);
-        Ok(cuda::kernels(gpu, self.precision, &Program::rehearse(&planner, self)?.ops))
     }
 
     /// The problem whose entries in a [`Table`] serve for this one: itself, or one that runs on the same shapes.
@@ -74,6 +69,15 @@ impl Problem {
             Routine::Gesv | Routine::Posv => self.rhs,
             _ => 0,
         }
+    }
+}
+
+/// Such as `dgetrs 200 × 200, rhs 3, batch 500`.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { routine, precision, m, n, rhs, batch } = *self;
+        let rhs = if routine.has_rhs() { format!(", rhs {rhs}") } else { String::new() };
+        f.pad(&format!("{precision}{routine} {m} × {n}{rhs}, batch {batch}"))
     }
 }
 

@@ -1,77 +1,132 @@
 //! Finds the plan for a call.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
-use super::{Plan, Problem, Routine, Table, heuristic};
-use crate::Gpu;
+use magma_kernels::Kernel;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::{Entry, Plan, Problem, Routine, Tables, blas::is_deep, heuristic};
+use crate::{Gpu, Result, backend::cuda, program::Program};
 
 /// Where a plan comes from, in the order of look-up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// [`Queue::with_plan`](crate::Queue::with_plan)
     Caller,
-    /// The queue's [`Table`].
-    Table,
+    /// The user's table.
+    User,
+    /// The table that the library has for this GPU.
+    Shipped,
+    /// The table that the library has for another GPU of the same compute capability.
+    Architecture,
     /// [`Plan::heuristic`]
     Heuristic,
 }
 
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+/// The plan that a problem runs with, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// It fits the problem.
+    pub plan: Plan,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// Its entry, if it comes from a table.
+    pub entry: Option<Entry>,
+}
+
+impl Choice {
+    fn new(plan: Plan, origin: Origin) -> Self {
+        Self { plan, origin, entry: None }
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Planner {
+/// The heuristic's plan for each problem so far, and its single operation. Some take many microseconds to find.
+type Heuristics = FxHashMap<Problem, (Plan, Option<Plan>)>;
+const MOST_HEURISTICS: usize = 4096;
+
+/// Chooses the plans of a [`Queue`](crate::Queue). It needs only a description of the GPU.
+#[derive(Clone, Debug)]
+pub struct Planner {
     gpu: Option<Gpu>,
     given: [Option<Plan>; Routine::ALL.len()],
-    table: Option<Arc<Table>>,
+    tables: Tables,
+    heuristics: Arc<Mutex<Heuristics>>,
 }
 
 impl Planner {
-    pub fn new(gpu: Option<Gpu>) -> Self {
-        Self { table: gpu.as_ref().and_then(Table::shipped), given: Default::default(), gpu }
+    /// For `gpu` or, without one, for the host.
+    pub fn new(gpu: Option<Gpu>, tables: Tables) -> Self {
+        Self { gpu, given: Default::default(), tables, heuristics: Arc::default() }
     }
 
+    /// See [`Queue::with_plan`](crate::Queue::with_plan).
     pub fn with_plan(&self, routine: Routine, plan: Plan) -> Self {
         let mut planner = self.clone();
         planner.given[routine as usize] = Some(plan);
         planner
     }
 
-    pub fn with_table(&self, table: Table) -> Self {
-        Self { table: Some(Arc::new(table)), ..self.clone() }
+    /// The same, with other tables.
+    pub fn with_tables(&self, tables: Tables) -> Self {
+        Self { tables, ..self.clone() }
     }
 
-    pub fn plan(&self, problem: &Problem) -> (Plan, Origin) {
-        self.look_up(problem, |_| true)
-            .unwrap_or_else(|| (Plan::heuristic(problem, self.gpu.as_ref()), Origin::Heuristic))
+    /// The plan that `problem` would run with.
+    pub fn choose(&self, problem: &Problem) -> Choice {
+        self.look_up(problem, |_| true).unwrap_or_else(|| Choice::new(self.heuristics(problem).0, Origin::Heuristic))
     }
 
-    /// A single operation, for a panel or a triangle of a plan that fits.
-    pub fn leaf_plan(&self, problem: &Problem) -> Plan {
-        self.leaf_plan_if_any(problem).expect("plans fit only if their leaves do")
+    /// The other problems that `problem` would run as its steps, in order, in column-major layout.
+    ///
+    /// # Errors
+    /// The routine does not take such a shape.
+    pub fn steps(&self, problem: &Problem) -> Result<Vec<(Problem, Choice)>> {
+        let mut steps = Program::rehearse(self, problem)?.into_choices();
+        steps.retain(|(step, _)| step != problem);
+        Ok(steps)
+    }
+
+    /// The kernels that `problem` would run in column-major layout.
+    ///
+    /// # Errors
+    /// The routine does not take such a shape.
+    pub fn kernels(&self, problem: &Problem) -> Result<Vec<Kernel>> {
+        let ops = Program::rehearse(self, problem)?.ops;
+        Ok(self.gpu.as_ref().map(|gpu| cuda::kernels(gpu, problem.precision, &ops)).unwrap_or_default())
     }
 
     /// A single operation, if some kernel holds the problem.
-    pub fn leaf_plan_if_any(&self, problem: &Problem) -> Option<Plan> {
-        let found = self.look_up(problem, Plan::is_leaf).map(|(plan, _)| plan);
-        found.or_else(|| heuristic::leaf(problem, self.gpu.as_ref()))
+    pub(crate) fn choose_leaf(&self, problem: &Problem) -> Option<Choice> {
+        let found = self.look_up(problem, Plan::is_leaf);
+        found.or_else(|| Some(Choice::new(self.heuristics(problem).1?, Origin::Heuristic)))
     }
 
-    /// A plan that is `wanted`: the caller's or the table's, or else the first among the candidates.
-    pub fn plan_among(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<Plan> {
-        let found = self.look_up(problem, wanted).map(|(plan, _)| plan);
+    /// A plan that is `wanted`: the caller's or a table's, or else the first among the candidates.
+    pub(crate) fn plan_among(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<Plan> {
+        let found = self.look_up(problem, wanted).map(|choice| choice.plan);
         found
-            .or_else(|| heuristic::leaf(problem, self.gpu.as_ref()).filter(wanted))
+            .or_else(|| self.heuristics(problem).1.filter(wanted))
             .or_else(|| Plan::candidates(problem, self.gpu.as_ref()).into_iter().find(wanted))
     }
 
-    fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<(Plan, Origin)> {
+    fn look_up(&self, problem: &Problem, wanted: fn(&Plan) -> bool) -> Option<Choice> {
         let usable = |plan: &Plan| wanted(plan) && plan.fits(problem, self.gpu.as_ref());
-        let given = self.given[problem.routine as usize].filter(usable).map(|plan| (plan, Origin::Caller));
-        let table = self.table.as_ref().filter(|_| !super::blas::is_deep(problem));
-        given.or_else(|| Some((table?.nearest(&problem.tuned_as(), usable)?, Origin::Table)))
+        if let Some(plan) = self.given[problem.routine as usize].filter(usable) {
+            return Some(Choice::new(plan, Origin::Caller));
+        }
+        let (entry, origin) = self.tables.look_up(&problem.tuned_as(), usable)?;
+        let Entry { m, n, rhs, batch, .. } = entry;
+        let misleads = is_deep(problem) && !is_deep(&Problem { m, n, rhs, batch, ..*problem });
+        (!misleads).then_some(Choice { plan: entry.plan, origin, entry: Some(entry) })
+    }
+
+    fn heuristics(&self, problem: &Problem) -> (Plan, Option<Plan>) {
+        let mut known = self.heuristics.lock();
+        if known.len() >= MOST_HEURISTICS {
+            known.clear();
+        }
+        let gpu = self.gpu.as_ref();
+        *known.entry(*problem).or_insert_with(|| (Plan::heuristic(problem, gpu), heuristic::leaf(problem, gpu)))
     }
 }

@@ -1,46 +1,52 @@
-//! Measured plans, as TOML.
+//! Measured plans, as TOML. `docs/tuning.md` describes the format.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Write,
-    sync::{Arc, LazyLock},
-};
+use std::{collections::BTreeMap, fmt, fs, path::Path};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Plan, Problem, Routine};
 use crate::{Error, Gpu, Precision, Result};
-
-static SHIPPED: LazyLock<Vec<Arc<Table>>> = LazyLock::new(|| {
-    let texts = [include_str!("../../../tuning/h100.toml")];
-    texts.map(|text| Arc::new(Table::parse(text).expect("a test reads the shipped tables"))).into()
-});
 
 /// The fastest plans that were measured on one GPU.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Table {
-    format: u32,
+    format: Format,
     /// The GPU's name.
     pub gpu: String,
     /// Its compute capability.
     pub capability: (u32, u32),
-    /// Each list is sorted.
+    /// The driver and the libraries that it was last tuned with. Nothing depends on them.
     #[serde(default)]
-    plans: BTreeMap<Routine, BTreeMap<Precision, Vec<Entry>>>,
+    pub versions: BTreeMap<String, String>,
+    #[serde(default)]
+    plans: BTreeMap<Routine, BTreeMap<Precision, Entries>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "u32")]
+struct Format;
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(found: u32) -> Result<Self, String> {
+        let known = Table::FORMAT;
+        (found == known).then_some(Self).ok_or_else(|| format!("`format` is {found}, but this version reads {known}"))
+    }
 }
 
 /// A shape that was timed, and the plan that won. The fields are those of [`Problem`].
 #[allow(missing_docs)]
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct Entry<P = Plan> {
     pub m: usize,
     pub n: usize,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub rhs: usize,
     pub batch: usize,
-    pub plan: Plan,
+    pub plan: P,
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -48,8 +54,68 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Entry {
-    fn key(&self) -> [usize; 4] {
+    /// The entry that gives `plan` to `problem`.
+    pub fn new(&Problem { m, n, rhs, batch, .. }: &Problem, plan: Plan) -> Self {
+        Self { m, n, rhs, batch, plan }
+    }
+
+    /// What entries are sorted by.
+    pub fn key(&self) -> [usize; 4] {
         [self.m, self.n, self.rhs, self.batch]
+    }
+}
+
+/// As in a table.
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&inline(self))
+    }
+}
+
+/// Sorted, with one entry for a shape: of several in a file, the last.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<Entry<Written>>")]
+struct Entries(Vec<Entry>);
+
+impl Entries {
+    fn insert(&mut self, entry: Entry) {
+        match self.0.binary_search_by_key(&entry.key(), Entry::key) {
+            Ok(place) => self.0[place] = entry,
+            Err(place) => self.0.insert(place, entry),
+        }
+    }
+}
+
+impl From<Vec<Entry<Written>>> for Entries {
+    fn from(written: Vec<Entry<Written>>) -> Self {
+        let in_range =
+            |Entry { m, n, rhs, batch, plan }: Entry<Written>| Some(Entry { m, n, rhs, batch, plan: plan.0? });
+        let mut entries: Vec<_> = written.into_iter().rev().filter_map(in_range).collect();
+        entries.sort_by_key(Entry::key);
+        entries.dedup_by_key(|entry| entry.key());
+        Self(entries)
+    }
+}
+
+/// A plan, or nothing for one with a number that its field cannot hold. Like any other plan that fits no GPU, that is
+/// passed over and is no error.
+struct Written(Option<Plan>);
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        fn with_small_numbers(value: toml::Value) -> toml::Value {
+            match value {
+                toml::Value::Integer(_) => 1.into(),
+                toml::Value::Table(fields) => toml::Value::Table(
+                    fields.into_iter().map(|(name, value)| (name, with_small_numbers(value))).collect(),
+                ),
+                other => other,
+            }
+        }
+        let value = toml::Value::deserialize(deserializer)?;
+        let plan = Plan::deserialize(value.clone()).map(Some);
+        let plan = plan.or_else(|_| Plan::deserialize(with_small_numbers(value)).map(|_| None));
+        plan.map(Self).map_err(|error| de::Error::custom(error.message()))
     }
 }
 
@@ -57,82 +123,65 @@ impl Table {
     /// The version of the format.
     pub const FORMAT: u32 = 1;
 
-    /// A table without entries, under which every plan is the heuristic's.
+    /// A table without entries.
     pub fn new(gpu: &Gpu) -> Self {
-        Self { format: Self::FORMAT, gpu: gpu.name.clone(), capability: gpu.capability, plans: BTreeMap::new() }
+        let (versions, plans) = Default::default();
+        Self { format: Format, gpu: gpu.name.clone(), capability: gpu.capability, versions, plans }
     }
 
-    /// The table built into the library for this GPU, or else for its architecture.
-    pub fn shipped(gpu: &Gpu) -> Option<Arc<Self>> {
-        let same_architecture = SHIPPED.iter().filter(|table| table.capability == gpu.capability);
-        same_architecture.max_by_key(|table| table.gpu == gpu.name).cloned()
-    }
-
-    /// Reads what [`to_toml`](Self::to_toml) wrote.
+    /// Reads a table from its text.
+    ///
+    /// # Errors
+    /// [`Error::Table`], with the line and the cause.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut table: Self = toml::from_str(text).map_err(|error| Error::Table(error.to_string()))?;
-        if table.format != Self::FORMAT {
-            let (found, known) = (table.format, Self::FORMAT);
-            return Err(Error::Table(format!("`format` is {found}, but this version reads {known}")));
+        #[derive(Deserialize)]
+        struct Versioned {
+            #[serde(rename = "format")]
+            _format: Format,
         }
-        table.plans.values_mut().flat_map(BTreeMap::values_mut).for_each(|entries| entries.sort_by_key(Entry::key));
-        Ok(table)
+        // Whatever else is wrong with a table of another format, that is the cause.
+        let cause = |error| toml::from_str::<Versioned>(text).err().unwrap_or(error);
+        toml::from_str(text).map_err(|error| Error::Table(cause(error).to_string().trim_end().into()))
     }
 
-    /// The table as text, an entry to a line.
-    pub fn to_toml(&self) -> String {
-        let (gpu, capability) = (inline(&self.gpu), inline(&self.capability));
-        let mut text = format!("format = {}\ngpu = {gpu}\ncapability = {capability}\n", self.format);
-        for (routine, precisions) in &self.plans {
-            let _ = writeln!(text, "\n[plans.{routine}]");
-            for (precision, entries) in precisions {
-                let lines: String = entries.iter().map(|entry| format!("  {},\n", inline(entry))).collect();
-                let _ = writeln!(text, "{precision} = [\n{lines}]");
-            }
-        }
-        text
+    /// Reads a file in UTF-8, or in UTF-16 with a byte order mark.
+    ///
+    /// # Errors
+    /// [`Error::Table`], with the file, the line and the cause.
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::read_with_text(path)?.0)
+    }
+
+    /// [`read`](Self::read), and the file's text.
+    pub fn read_with_text(path: &Path) -> Result<(Self, String)> {
+        let failure = |cause: &dyn fmt::Display| {
+            Error::Table(format!("cannot read the tuning table {}: {cause}", path.display()))
+        };
+        let bytes = fs::read(path).map_err(|error| failure(&error))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+        Ok((Self::parse(&text).map_err(|error| failure(&error))?, text))
+    }
+
+    /// Whether it was measured on a GPU of this name.
+    pub fn is_for(&self, gpu: &Gpu) -> bool {
+        self.gpu.trim().eq_ignore_ascii_case(gpu.name.trim())
     }
 
     /// The entries of one routine and precision, by size.
     pub fn entries(&self, routine: Routine, precision: Precision) -> &[Entry] {
-        self.plans.get(&routine).and_then(|precisions| precisions.get(&precision)).map_or(&[], Vec::as_slice)
+        self.plans.get(&routine).and_then(|precisions| precisions.get(&precision)).map_or(&[], |entries| &entries.0)
     }
 
     /// Records the plan for `problem`, in place of an earlier one.
     pub fn insert(&mut self, problem: &Problem, plan: Plan) {
-        let &Problem { routine, precision, m, n, rhs, batch } = problem;
-        let entry = Entry { m, n, rhs, batch, plan };
-        let entries = self.plans.entry(routine).or_default().entry(precision).or_default();
-        match entries.binary_search_by_key(&entry.key(), Entry::key) {
-            Ok(place) => entries[place] = entry,
-            Err(place) => entries.insert(place, entry),
-        }
-    }
-
-    /// The `usable` plan of the entry most like `problem`, among those with up to twice its rows. A kernel that holds
-    /// some rows also holds fewer, whereas an entry for fewer rows says little.
-    pub(super) fn nearest(&self, problem: &Problem, usable: impl Fn(&Plan) -> bool) -> Option<Plan> {
-        let entries = self.entries(problem.routine, problem.precision);
-        let entries = &entries[entries.partition_point(|entry| entry.m < problem.m)..];
-        let ratio = |a: usize, b: usize| a.max(b).max(1) as f32 / a.min(b).max(1) as f32;
-        let (mut best, mut least) = (None, f32::INFINITY);
-        for entry in entries.iter().take_while(|entry| entry.m / 2 <= problem.m) {
-            // A weighted sum of log-distances. Plans change quickly with the rows, and slowly with the batch.
-            let distance = ratio(entry.m, problem.m).powi(8)
-                * ratio(entry.n, problem.n).powi(2)
-                * ratio(entry.rhs, problem.rhs)
-                * ratio(entry.batch, problem.batch).sqrt().sqrt();
-            if distance < least && usable(&entry.plan) {
-                (best, least) = (Some(entry.plan), distance);
-            }
-        }
-        best
+        let entries = self.plans.entry(problem.routine).or_default().entry(problem.precision).or_default();
+        entries.insert(Entry::new(problem, plan));
     }
 }
 
 /// `value` as TOML on one line.
 pub(super) fn inline(value: &impl Serialize) -> String {
     let mut text = String::new();
-    value.serialize(toml::ser::ValueSerializer::new(&mut text)).expect("strings, counts and plans are all TOML");
+    value.serialize(toml::ser::ValueSerializer::new(&mut text)).expect("counts and plans are all TOML");
     text
 }

@@ -3,18 +3,22 @@
 
 mod rehearse;
 
+use std::cell::RefCell;
+
 use crate::{
     Order, Precision, Queue, Result,
     backend::{Filling, Op, Part},
     matrix::View,
     mixed,
-    plan::{Plan, Planner, Problem, Routine},
+    plan::{Choice, Plan, Planner, Problem, Routine},
 };
 
 pub(crate) struct Program<'a> {
     planner: &'a Planner,
     precision: Precision,
     pub ops: Vec<Op>,
+    /// A rehearsal notes each plan that it asks for.
+    choices: Option<RefCell<Vec<(Problem, Choice)>>>,
 }
 
 impl<'a> Program<'a> {
@@ -30,7 +34,7 @@ impl<'a> Program<'a> {
     }
 
     fn new(planner: &'a Planner, precision: Precision) -> Self {
-        Self { planner, precision, ops: Vec::new() }
+        Self { planner, precision, ops: Vec::new(), choices: None }
     }
 
     /// Adds `op`, unless it has nothing to do.
@@ -59,17 +63,18 @@ impl<'a> Program<'a> {
         if a.members.is_some() {
             return mixed::plan(self.planner, &problem).expect("a class is written only if it has a plan");
         }
-        self.planner.plan(&problem).0
+        self.note(problem, self.planner.choose(&problem))
     }
 
     /// The best plan that is a single operation.
     pub fn leaf_plan(&self, routine: Routine, a: View, rhs: usize) -> Plan {
-        self.planner.leaf_plan(&self.problem(routine, a, rhs))
+        self.leaf_plan_if_any(routine, a, rhs).expect("plans fit only if their leaves do")
     }
 
     /// [`leaf_plan`](Self::leaf_plan), where no kernel may hold the matrices.
     pub fn leaf_plan_if_any(&self, routine: Routine, a: View, rhs: usize) -> Option<Plan> {
-        self.planner.leaf_plan_if_any(&self.problem(routine, a, rhs))
+        let problem = self.problem(routine, a, rhs);
+        Some(self.note(problem, self.planner.choose_leaf(&problem)?))
     }
 
     /// The plan for the product C = A B.
@@ -80,6 +85,13 @@ impl<'a> Program<'a> {
             _ if c.order == Order::RowMajor => self.plan(Routine::Gemm, c.transpose(), a.columns),
             _ => self.plan(Routine::Gemm, c, a.columns),
         }
+    }
+
+    fn note(&self, problem: Problem, choice: Choice) -> Plan {
+        if let Some(choices) = &self.choices {
+            choices.borrow_mut().push((problem, choice));
+        }
+        choice.plan
     }
 
     fn problem(&self, routine: Routine, a: View, rhs: usize) -> Problem {

@@ -9,7 +9,7 @@ use crate::{
     error::require,
     lu,
     matrix::View,
-    plan::{Planner, Problem, Routine},
+    plan::{Choice, Planner, Problem, Routine},
     qr::{self, Reflectors},
 };
 
@@ -33,7 +33,7 @@ impl<'a> Program<'a> {
         let (pivots, info) = (view(4, m.min(n), 1)?, view(4, 1, 1)?);
         let (q, update, part) = (Reflectors { factors: a, tau }, Update::new(-1.0, 1.0), Part::All);
 
-        let mut result = Self::new(planner, precision);
+        let mut result = Self { choices: Some(Default::default()), ..Self::new(planner, precision) };
         let program = &mut result;
         match routine {
             Getrf => lu::factor::write(program, a, a, pivots, info),
@@ -42,7 +42,7 @@ impl<'a> Program<'a> {
             Getri => lu::inverse::write_getri(program, a, pivots, a, info),
             Inverse => {
                 let lu = lu::inverse::Factorization { factors: a, pivots, info, determinants: None };
-                lu::inverse::write_inverse(program, planner.plan(problem).0, a, lu, a);
+                lu::inverse::write_inverse(program, planner.choose(problem).plan, a, lu, a);
             }
             Potrf => cholesky::write_potrf(program, a, a, info),
             Potrs => cholesky::write_potrs(program, Uplo::Lower, a, b),
@@ -65,5 +65,10 @@ impl<'a> Program<'a> {
             Geadd => program.push(Op::Combine { alpha: -c64::ONE, from: a, beta: c64::ONE, to: a, part }),
         }
         Ok(result)
+    }
+
+    /// The plans that a rehearsal has asked for.
+    pub fn into_choices(self) -> Vec<(Problem, Choice)> {
+        self.choices.unwrap_or_default().into_inner()
     }
 }

@@ -139,6 +139,6 @@ impl<T: Scalar> Outputs<'_, T> {
 
 /// The rounding of a BLAS may depend on an operand's alignment, but that of our kernels may not.
 fn is_repeatable(queue: &Queue, case: &Case) -> bool {
-    let plan = queue.plan(&case.problem).0;
+    let plan = queue.planner().choose(&case.problem).plan;
     plan.is_leaf() && plan != Plan::Lapack && !matches!(case.problem.routine, Routine::Gemm | Routine::Gemv)
 }

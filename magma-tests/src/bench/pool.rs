@@ -119,7 +119,7 @@ impl Pool {
     }
 
     /// An error unless the host can hold and check `count` distinct matrices of `case`.
-    pub(super) fn require_room(queue: &Queue, case: &Case, count: usize) -> Result<()> {
+    pub fn require_room(queue: &Queue, case: &Case, count: usize) -> Result<()> {
         /// About how many copies of a matrix a residual holds at once.
         const COPIES_IN_CHECK: f64 = 6.0;
         let Problem { precision, m, n, batch, .. } = case.problem;

@@ -116,6 +116,11 @@ impl Case {
         }
     }
 
+    /// The problem of the [`preparation`](Self::preparation).
+    pub fn preparation_problem(&self) -> Option<Problem> {
+        self.preparation().map(|routine| Problem { routine, rhs: 0, ..self.problem })
+    }
+
     /// The factorization that the routine makes itself.
     pub fn factorization(&self) -> Option<Routine> {
         use Routine::*;

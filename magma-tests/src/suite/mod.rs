@@ -57,7 +57,10 @@ pub fn latency() -> Vec<Case> {
         (Gels, S, 64),
         (Gemm, D, 16),
     ];
-    calls.map(|(routine, precision, n)| square(routine, precision, n, 128).into()).into()
+    // LU's tallest panels have the kernels that are slowest to compile.
+    let panels = iproduct!([767, 1023, 2047], Precision::ALL)
+        .map(|(m, precision)| Problem { m, ..square(Getrf, precision, 128, 16) });
+    chain!(calls.map(|(routine, precision, n)| square(routine, precision, n, 128)), panels).map(Case::from).collect()
 }
 
 /// An order, with the grid's batch count.

@@ -38,11 +38,11 @@ fn differ(first: Plan, second: Plan) -> bool {
 
 /// The trials on both sides of each boundary along `line`.
 fn boundaries(queue: &Queue, line: impl Iterator<Item = Problem>) -> Vec<Trial> {
-    let planned = Vec::from_iter(line.map(|problem| (problem, queue.plan(&problem).0)));
+    let planned = Vec::from_iter(line.map(|problem| (problem, queue.planner().choose(&problem).plan)));
     let sides = planned.windows(2).filter(|pair| differ(pair[0].1, pair[1].1)).flatten();
     let trial = |&(problem, plan): &(Problem, Plan)| {
         let problem = Problem { batch: affordable_batch(problem.m, problem.n), ..problem };
-        Trial { plan: (queue.plan(&problem).0 != plan).then_some(plan), ..Trial::new(problem) }
+        Trial { plan: (queue.planner().choose(&problem).plan != plan).then_some(plan), ..Trial::new(problem) }
     };
     sides.map(trial).collect()
 }

@@ -13,4 +13,5 @@ mod plans;
 mod properties;
 mod qr;
 mod scale;
+mod tables;
 mod templates;

@@ -5,7 +5,7 @@ use std::{collections::HashSet, env, iter};
 use anyhow::{Context, Result};
 use magma_core::{
     Order, Precision, Scalar,
-    plan::{ChunkShape, LaneShape, Plan, Problem, ProductShape, Routine, TileShape, WarpShape},
+    plan::{ChunkShape, LaneShape, Planner, Problem, ProductShape, Routine, Tables, TileShape, WarpShape},
 };
 use magma_kernels::{Blas, Compiler, Element, Kernel, Sweeps, Template, Walk};
 use magma_macros::precisions;
@@ -114,7 +114,7 @@ fn nvrtc_compiles_for_every_architecture() -> Result<()> {
             kernels.extend(Precision::ALL.map(|precision| one_of_each(precision, precision.is_double())).concat());
             for (routine, n) in Routine::ALL.into_iter().flat_map(|routine| [(routine, 16), (routine, 600)]) {
                 let problem = Problem::square(routine, Precision::D, n, 1000);
-                kernels.extend(problem.kernels(&gpu, Plan::heuristic(&problem, Some(&gpu)))?);
+                kernels.extend(Planner::new(Some(gpu.clone()), Tables::default()).kernels(&problem)?);
             }
         } else if matches!(gpu.capability, (7, 5) | (9, 0)) {
             kernels = one_of_each(Precision::Z, true);

@@ -12,13 +12,14 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::{blas::Blas, queue::CudaQueue};
-use crate::{Error, Gpu, Result, error::require};
+use crate::{Error, Gpu, Result, error::require, plan::Tables};
 
 /// Devices stay open, so that their kernels are loaded once in a process.
 static OPEN: Mutex<BTreeMap<usize, Arc<CudaDevice>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct CudaDevice {
     pub gpu: Gpu,
+    pub tables: Tables,
     pub(super) context: Arc<CudaContext>,
     /// cudarc waits for the whole device when it makes a context's only stream, so there is always this one.
     _first_stream: Arc<CudaStream>,
@@ -83,6 +84,7 @@ impl CudaDevice {
             context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize;
         let gpu = Gpu { name, capability: compiler.capability(), shared_bytes };
         Ok(Self {
+            tables: Tables::find(&gpu)?,
             gpu,
             _first_stream: context.new_stream()?,
             spare_blas: Mutex::default(),

@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use magma_core::{
     Queue,
-    plan::{Plan, Table},
+    plan::{Plan, Table, Tables},
 };
-use magma_tests::terminal::{open_device, read_table};
+use magma_tests::terminal::open_device;
 use serde::Deserialize;
 
 use crate::call::Call;
@@ -60,7 +60,7 @@ pub struct Settings {
     /// Use no tuning table
     #[arg(long, global = true, conflicts_with = "table")]
     heuristic: bool,
-    /// Use this tuning table in place of the shipped one
+    /// Use this tuning table alone
     #[arg(long, global = true, value_name = "FILE")]
     table: Option<PathBuf>,
 }
@@ -73,8 +73,10 @@ impl Settings {
     /// A queue on the chosen device, with the chosen table.
     pub fn queue(&self) -> Result<Queue> {
         let queue = open_device(self.device.as_deref())?.queue()?;
-        let empty = queue.device().gpu().filter(|_| self.heuristic).map(Table::new);
-        let table = self.table.as_deref().map(read_table).transpose()?.or(empty);
-        Ok(table.map_or_else(|| queue.clone(), |table| queue.with_table(table)))
+        Ok(match &self.table {
+            Some(path) => queue.with_tables(Tables::default().with_user(Table::read(path)?)),
+            None if self.heuristic => queue.with_tables(Tables::default()),
+            None => queue,
+        })
     }
 }

@@ -31,11 +31,11 @@ pub fn all(
     let planned = |case: &Case| settings.plan.map_or(queue.clone(), |plan| queue.with_plan(case.problem.routine, plan));
     let jobs: Vec<_> = cases.iter().map(|case| (planned(case), *case)).collect();
     let samples = cases.iter().flat_map(|case| uniform::samples(queue, case)).map(|case| (planned(&case), case));
-    bench::compile_all(&Vec::from_iter(samples.chain(jobs.clone())), &progress_bar("compiling", 0), None)?;
+    bench::compile_all(&Vec::from_iter(samples.chain(jobs.clone())), &progress_bar("compiling", 0))?;
 
     let progress = progress_bar("running", jobs.len());
     for (queue, case) in progress.wrap_iter(jobs.iter()) {
-        let mut row = Row::new(*case, queue.plan(&case.problem).0);
+        let mut row = Row::new(*case, queue.planner().choose(&case.problem).plan);
         row.failure = match settings.plan {
             Some(plan) if plan != row.plan => Some(format!("{plan} does not fit this problem on this device")),
             _ => measure(queue, &timer, vendor.as_ref(), file, &mut row).err().map(|error| format!("{error:#}")),

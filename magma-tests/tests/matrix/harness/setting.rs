@@ -106,5 +106,5 @@ pub fn announce(line: &str) {
 
 /// The GPU that the forced plans are written for.
 pub fn h100() -> Gpu {
-    Gpu { name: "NVIDIA H100 80GB HBM3".into(), capability: (9, 0), shared_bytes: 227 << 10 }
+    Gpu::described("NVIDIA H100 80GB HBM3", (9, 0))
 }

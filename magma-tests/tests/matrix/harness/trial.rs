@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use magma_core::{
     Precision, Queue, Side, Transpose, Uplo,
-    plan::{Origin, Plan, Problem, Routine, Table},
+    plan::{Plan, Problem, Routine, Table, Tables},
 };
 use magma_tests::{
     dense::Dense,
@@ -166,9 +166,11 @@ impl Trial {
                 queue = queue.with_plan(routine, plan);
             }
         }
-        let queue = table.map_or(queue.clone(), |table| queue.with_table(table)).with_plan(routine, plan);
+        let queue = table
+            .map_or(queue.clone(), |table| queue.with_tables(Tables::default().with_user(table)))
+            .with_plan(routine, plan);
         if plan.fits(&self.problem, gpu) {
-            ensure!(queue.plan(&self.problem) == (plan, Origin::Caller), "the forced plan is not the one that runs");
+            ensure!(queue.planner().choose(&self.problem).plan == plan, "the forced plan is not the one that runs");
         } else {
             ensure!(plan.fits(&self.problem, Some(&h100())), "the forced plan fits no GPU");
             if let Some(gpu) = gpu {

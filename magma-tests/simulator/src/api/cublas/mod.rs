@@ -29,6 +29,13 @@ fn call(action: impl FnOnce(&mut Machine) -> Result) -> cublasStatus_t {
     }
 }
 
+/// Any part of the version, which is 99.99.99.
+#[unsafe(no_mangle)]
+pub extern "C" fn cublasGetProperty(_part: c_uint, value: Out<c_int>) -> cublasStatus_t {
+    value.set(99);
+    CUBLAS_STATUS_SUCCESS
+}
+
 /// A handle for the current device and its default stream.
 #[unsafe(no_mangle)]
 pub extern "C" fn cublasCreate_v2(handle: Out<Option<Box<Blas>>>) -> cublasStatus_t {
