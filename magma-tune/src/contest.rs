@@ -13,8 +13,8 @@ use crate::log::{Event, Log};
 
 /// A candidate this many times slower than the best so far is not run again.
 const HOPELESS: f64 = 1.3;
-/// What a first call may lose to cold caches, in ms.
-const COLD_MS: f64 = 0.1;
+/// A busy host can hold up a launch by this many ms, so a shorter time needs a second call to count as hopeless.
+const DELAY_MS: f64 = 5.0;
 /// The gain over the current plan that is more than noise.
 const MARGIN: f64 = 1.015;
 /// A measurement is the least of 2 calls, or of as many as fit in this many ms, up to `MOST_CALLS`.
@@ -80,13 +80,12 @@ impl Contest<'_> {
         let (mut field, mut best) = (Vec::new(), f64::INFINITY);
         for &plan in candidates {
             let measure = |contest: &mut Self, queue: &Queue| {
-                let warm_up = contest.time(queue)?;
-                // cuBLAS loads its kernels in their first call, so only a leaf can be judged by its warm-up.
-                if plan.is_leaf() && warm_up > HOPELESS * best + COLD_MS {
-                    return Ok(warm_up);
-                }
-                let mut ms = contest.time(queue)?;
-                for _ in 1..if ms > HOPELESS * best { 0 } else { calls(ms) } {
+                // The first call loads the kernels, and cuBLAS's too.
+                let mut ms = contest.time(queue)?.min(contest.time(queue)?);
+                for call in 1..calls(ms) {
+                    if ms > HOPELESS * best + if call == 1 { DELAY_MS } else { 0.0 } {
+                        break;
+                    }
                     ms = ms.min(contest.time(queue)?);
                 }
                 Ok(ms)
@@ -159,7 +158,7 @@ fn calls(ms: f64) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use std::{env, thread::sleep, time::Duration};
+    use std::{collections::HashSet, env, thread::sleep, time::Duration};
 
     use anyhow::ensure;
     use magma_core::{Precision, plan::Routine};
@@ -178,7 +177,8 @@ mod tests {
     }
 
     /// A real factorization that takes as many ms more as its plan's block has columns, unless the plan has a fault.
-    struct Faulty<'a>(Box<dyn Bench + 'a>);
+    /// The first call of each plan takes longer than any.
+    struct Faulty<'a>(Box<dyn Bench + 'a>, HashSet<usize>);
 
     impl Bench for Faulty<'_> {
         fn restore(&mut self, queue: &Queue) -> Result<()> {
@@ -189,7 +189,7 @@ mod tests {
             let Plan::Blocked { block, .. } = queue.planner().choose(&problem()).plan else { unreachable!() };
             ensure!(block != BROKEN, "it does not compile");
             queue.synchronize()?;
-            sleep(Duration::from_millis(block as u64));
+            sleep(Duration::from_millis(block as u64 + if self.1.insert(block) { 400 } else { 0 }));
             // Factoring twice leaves a sound `info` beside wrong factors.
             (0..if block == WRONG { 2 } else { 1 }).try_for_each(|_| self.0.call(queue))
         }
@@ -210,10 +210,10 @@ mod tests {
         let blocked = |block| Plan::Blocked { block, leaf: 4, streams_from: Plan::NEVER_STREAMED };
         let (pool, timer, log) =
             (Pool::random(queue, &(*problem).into())?, &Timer::new(queue)?, &mut Log::create(None)?);
-        let bench = &mut Faulty(bench::new(queue, &(*problem).into(), &pool)?);
+        let bench = &mut Faulty(bench::new(queue, &(*problem).into(), &pool)?, HashSet::new());
         let mut contest = Contest { queue, problem, bench, timer, log };
-        let winner = contest.run(&[300, BROKEN, WRONG, 100].map(blocked))?;
-        assert_eq!(winner.map(|winner| winner.plan), Some(blocked(100)));
+        let winner = contest.run(&[200, 150, BROKEN, WRONG, 50].map(blocked))?;
+        assert_eq!(winner.map(|winner| winner.plan), Some(blocked(50)));
         assert!(contest.log.failures[0].ends_with("it does not compile"));
         assert!(contest.log.failures[1].contains("residual ratio"));
         assert!(contest.run(&[BROKEN, WRONG].map(blocked))?.is_none());

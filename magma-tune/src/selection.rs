@@ -1,6 +1,6 @@
 //! The problems that are asked for.
 
-use std::{num::NonZeroUsize, str::FromStr};
+use std::{cmp::Reverse, iter::once, num::NonZeroUsize, str::FromStr};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -21,7 +21,7 @@ const SIZES: [usize; 38] = [
     2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 33, 36, 40, 48, 64, 65, 71, 80, 96, 128, 129, 135, 160, 192, 256, 257,
     263, 320, 384, 512, 513, 519, 640, 768, 1024, 2048,
 ];
-/// The sizes that are also tuned for few matrices and for many right-hand sides.
+/// The sizes that are also tuned for many right-hand sides.
 const THIN_SIZES: [usize; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
 const FEW_MATRICES: usize = 16;
 const MANY_RHS: usize = 32;
@@ -71,7 +71,7 @@ pub struct Selection {
     /// These numbers of right-hand sides, or depths of a product
     #[arg(long, value_delimiter = ',', value_parser = parse_side)]
     rhs: Vec<usize>,
-    /// These batch counts, in place of one that fills the GPU and a small one
+    /// These batch counts, in place of one that fills the GPU and two smaller ones
     #[arg(long, value_delimiter = ',')]
     batch: Vec<NonZeroUsize>,
 }
@@ -93,7 +93,7 @@ impl Selection {
         } else {
             let full =
                 iproduct!(&self.size, kinds).map(|(size, (routine, precision))| size.problem(routine, precision));
-            let problems = full.flat_map(|full| [full, Problem { batch: full.batch.min(FEW_MATRICES), ..full }]);
+            let problems = full.flat_map(|full| once(full).chain(smaller_batches(full)));
             Request { tiers: vec![problems.collect()], ..Default::default() }
         };
 
@@ -134,25 +134,34 @@ impl Selection {
     }
 }
 
-/// The benchmark grid, the sizes between its own, few matrices, and many right-hand sides.
+/// Few matrices, and a batch halfway to the `full` one.
+fn smaller_batches(full: Problem) -> [Problem; 2] {
+    let few = full.batch.min(FEW_MATRICES);
+    [few, (few * full.batch).isqrt()].map(|batch| Problem { batch, ..full })
+}
+
+/// The benchmark grid, the sizes between its own, smaller batches, and many right-hand sides.
 fn default_request(kinds: &[(Routine, Precision)]) -> Request {
     let of_sizes = |sizes: &'static [usize]| {
         iproduct!(kinds, sizes).map(|(&(routine, precision), &n)| Size(n, n).problem(routine, precision))
     };
-    let few = |problem| Problem { batch: FEW_MATRICES, ..problem };
+
     let with_many_rhs = |problem: Problem| {
         let (square, batch) =
             (Problem { rhs: problem.n, ..problem }, problem.batch.min(grid_batch(MANY_RHS, problem.n)));
-        [Problem { rhs: MANY_RHS, batch, ..problem }, square, few(square)]
+        [Problem { rhs: MANY_RHS, batch, ..problem }, square, smaller_batches(square)[0]]
     };
     let grid = suite::grid().into_iter().map(|case| case.problem);
     let tiers = vec![
         grid.filter(|problem| kinds.contains(&(problem.routine, problem.precision))).collect(),
         of_sizes(&SIZES).collect(),
-        of_sizes(&THIN_SIZES).map(few).collect(),
+        // An entry also serves smaller sizes, which then need none unless their own winner differs.
+        of_sizes(&SIZES).flat_map(smaller_batches).sorted_by_key(|problem| Reverse(problem.m)).collect(),
         of_sizes(&THIN_SIZES).filter(|problem| problem.routine.has_rhs()).flat_map(with_many_rhs).collect(),
     ];
     let by_size = of_sizes(&SIZES).tuple_windows().filter(|(a, b)| a.n < b.n).map(<[_; 2]>::from);
-    let by_batch = of_sizes(&THIN_SIZES).map(|problem| [few(problem), problem]);
+    let by_batch = of_sizes(&SIZES)
+        .map(|full| (smaller_batches(full), full))
+        .flat_map(|([few, half], full)| [[few, half], [half, full]]);
     Request { tiers, neighbours: by_batch.chain(by_size).collect() }
 }

@@ -12,7 +12,7 @@ use indicatif::ProgressFinish;
 use itertools::{Itertools, chain};
 use magma_core::{
     Queue,
-    plan::{Choice, Origin, Plan, Planner, Problem, Tables},
+    plan::{Choice, Entry, Origin, Plan, Planner, Problem, Tables},
 };
 use magma_kernels::Kernel;
 use magma_tests::{
@@ -170,9 +170,18 @@ impl Sweep {
             let times = contest.compare(&self.before, winner)?;
             times.into_iter().for_each(|times| self.summary.add(*problem, times));
         }
-        // An entry that the table implies already is left out, unless it was asked for.
-        let is_implied = winner.plan == current && (origin == Origin::User || role == Role::Crossover);
-        let gets_entry = plans.len() > 1 && (role == Role::Requested || !is_implied);
+        // An entry that the table implies already is left out, but a requested shape keeps one for its largest batch.
+        let is_larger =
+            |entry: &Entry| entry.key()[..3] == [problem.m, problem.n, problem.rhs] && entry.batch > problem.batch;
+        let is_implied = match role {
+            Role::Requested => {
+                origin == Origin::User
+                    && self.store.table().entries(problem.routine, problem.precision).iter().any(is_larger)
+            }
+            Role::Step => origin == Origin::User,
+            Role::Crossover => true,
+        };
+        let gets_entry = plans.len() > 1 && (winner.plan != current || !is_implied);
         self.store.record(problem, gets_entry.then_some(winner.plan))?;
         Ok(true)
     }
