@@ -51,6 +51,8 @@ test test-full: packages $(NVRTC) $(GPU_LIBRARIES)
 	MAGMA_TEST_DEVICE=cuda:0 magma-tests/simulator/run $(MATRIX) $(TUNER)
 
 test-full: export MAGMA_TEST_DEPTH := full
+# The tests are of the shipped tables, not of the developer's own.
+test test-full test-gpu sanitize: export MAGMA_TUNING := $(CURDIR)/target/no-tables
 
 # The second run takes the code paths of the GPUs before Hopper.
 test-gpu: packages $(GPU_LIBRARIES)

@@ -209,7 +209,7 @@ mod tests {
         let (queue, problem) = (&device.queue()?, &problem());
         let blocked = |block| Plan::Blocked { block, leaf: 4, streams_from: Plan::NEVER_STREAMED };
         let (pool, timer, log) =
-            (Pool::random(queue, &(*problem).into())?, &Timer::new(queue)?, &mut Log::create(None)?);
+            (Pool::random(queue, &(*problem).into())?, &Timer::new(queue)?, &mut Log::create(None, false)?);
         let bench = &mut Faulty(bench::new(queue, &(*problem).into(), &pool)?, HashSet::new());
         let mut contest = Contest { queue, problem, bench, timer, log };
         let winner = contest.run(&[200, 150, BROKEN, WRONG, 50].map(blocked))?;

@@ -110,7 +110,7 @@ mod tests {
 
     const HEAD: &str = "# Mine\nformat = 1\ngpu = 'G'\ncapability = [9, 0]\n";
 
-    /// Gives a plan to three orders, and checks that the text then reads as the table with those plans.
+    /// Gives a plan to four problems, and checks that the text then reads as the table with those plans.
     fn edited(text: &str) -> String {
         let (mut document, mut table) = (Document::parse(text).unwrap(), Table::parse(text).unwrap());
         for (routine, n) in [(Routine::Getrf, 8), (Routine::Getrf, 9), (Routine::Getrf, 30), (Routine::Gesv, 5)] {

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     num::NonZero,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
@@ -39,9 +40,10 @@ impl Kernels {
                     }
                 });
             }
-            let result = work();
+            // A panic must not wait for all of them.
+            let result = catch_unwind(AssertUnwindSafe(work));
             is_done.store(true, Ordering::Relaxed);
-            result
+            result.unwrap_or_else(|panic| resume_unwind(panic))
         })
     }
 

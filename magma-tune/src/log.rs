@@ -27,10 +27,16 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn create(path: Option<&Path>) -> Result<Self> {
+    /// A run that `is_resumed` adds to the file.
+    pub fn create(path: Option<&Path>, is_resumed: bool) -> Result<Self> {
         let create = |path: &Path| {
-            let mut csv = csv::Writer::from_path(path).with_context(|| format!("cannot write {}", path.display()))?;
-            csv.write_record(["routine", "prec", "m", "n", "rhs", "batch", "event", "ms", "plan", "failure"])?;
+            let file = File::options().create(true).write(true).append(is_resumed).truncate(!is_resumed).open(path);
+            let mut csv = csv::WriterBuilder::new()
+                .has_headers(false)
+                .from_writer(file.with_context(|| format!("cannot write {}", path.display()))?);
+            if csv.get_ref().metadata()?.len() == 0 {
+                csv.write_record(["routine", "prec", "m", "n", "rhs", "batch", "event", "ms", "plan", "failure"])?;
+            }
             anyhow::Ok(csv)
         };
         Ok(Self { csv: path.map(create).transpose()?, failures: Vec::new() })

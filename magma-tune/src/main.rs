@@ -84,6 +84,7 @@ impl Tune {
         let request = self.selection.request(&queue)?;
         let store = Store::open(self.output.as_deref(), gpu, versions::of(gpu)?)?;
         let shipped = if self.fresh { Tables::default() } else { Tables::shipped(gpu) };
-        Sweep::new(queue, shipped, store, Log::create(self.log.as_deref())?, deadline)?.run(&request)
+        let log = Log::create(self.log.as_deref(), store.is_resumed())?;
+        Sweep::new(queue, shipped, store, log, deadline)?.run(&request)
     }
 }

@@ -1,6 +1,6 @@
 //! The problems that are asked for.
 
-use std::{cmp::Reverse, iter::once, num::NonZeroUsize, str::FromStr};
+use std::{iter::once, num::NonZeroUsize, str::FromStr};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -76,7 +76,6 @@ pub struct Selection {
     batch: Vec<NonZeroUsize>,
 }
 
-#[derive(Default)]
 pub struct Request {
     /// Groups of problems, of which each is finished before the next. Most calls depend on the first.
     pub tiers: Vec<Vec<Problem>>,
@@ -87,14 +86,18 @@ pub struct Request {
 impl Selection {
     pub fn request(&self, queue: &Queue) -> Result<Request> {
         let routines = self.routines(queue)?;
+        ensure!(
+            self.rhs.is_empty() || routines.iter().any(|routine| routine.has_rhs()),
+            "none of these routines takes --rhs"
+        );
         let kinds = iproduct!(&routines, &self.precision.0).map(|(&routine, &precision)| (routine, precision));
         let Request { tiers, neighbours } = if self.size.is_empty() {
             default_request(&kinds.collect_vec())
         } else {
             let full =
                 iproduct!(&self.size, kinds).map(|(size, (routine, precision))| size.problem(routine, precision));
-            let problems = full.flat_map(|full| once(full).chain(smaller_batches(full)));
-            Request { tiers: vec![problems.collect()], ..Default::default() }
+            let problems = full.clone().flat_map(|full| once(full).chain(smaller_batches(full)));
+            Request { tiers: vec![problems.collect()], neighbours: full.flat_map(batch_gaps).collect() }
         };
 
         let variants = |tier: &Vec<Problem>| tier.iter().flat_map(|problem| self.variants(problem)).collect_vec();
@@ -140,6 +143,11 @@ fn smaller_batches(full: Problem) -> [Problem; 2] {
     [few, (few * full.batch).isqrt()].map(|batch| Problem { batch, ..full })
 }
 
+fn batch_gaps(full: Problem) -> [[Problem; 2]; 2] {
+    let [few, half] = smaller_batches(full);
+    [[few, half], [half, full]]
+}
+
 /// The benchmark grid, the sizes between its own, smaller batches, and many right-hand sides.
 fn default_request(kinds: &[(Routine, Precision)]) -> Request {
     let of_sizes = |sizes: &'static [usize]| {
@@ -155,13 +163,10 @@ fn default_request(kinds: &[(Routine, Precision)]) -> Request {
     let tiers = vec![
         grid.filter(|problem| kinds.contains(&(problem.routine, problem.precision))).collect(),
         of_sizes(&SIZES).collect(),
-        // An entry also serves smaller sizes, which then need none unless their own winner differs.
-        of_sizes(&SIZES).flat_map(smaller_batches).sorted_by_key(|problem| Reverse(problem.m)).collect(),
+        of_sizes(&SIZES).flat_map(smaller_batches).collect(),
         of_sizes(&THIN_SIZES).filter(|problem| problem.routine.has_rhs()).flat_map(with_many_rhs).collect(),
     ];
     let by_size = of_sizes(&SIZES).tuple_windows().filter(|(a, b)| a.n < b.n).map(<[_; 2]>::from);
-    let by_batch = of_sizes(&SIZES)
-        .map(|full| (smaller_batches(full), full))
-        .flat_map(|([few, half], full)| [[few, half], [half, full]]);
+    let by_batch = of_sizes(&SIZES).flat_map(batch_gaps);
     Request { tiers, neighbours: by_batch.chain(by_size).collect() }
 }

@@ -16,10 +16,21 @@ use magma_core::{
     plan::{Plan, Problem, Table, Tables},
 };
 
-use crate::{document::Document, versions::Versions};
+use crate::{
+    agenda::{Role, Task},
+    document::Document,
+    versions::Versions,
+};
 
 /// Saving may take one part in this many of a run.
 const SAVING_SHARE: u32 = 20;
+
+/// A problem, and whether it was timed with only the two plans of a crossover.
+type Done = (Problem, bool);
+
+fn done(task: &Task) -> Done {
+    (task.problem, task.role == Role::Crossover)
+}
 
 pub struct Store {
     path: PathBuf,
@@ -28,13 +39,13 @@ pub struct Store {
     /// As it was opened, with this run's results.
     table: Table,
     /// What earlier runs, which did not finish, have dealt with.
-    resumed: HashSet<Problem>,
-    unsaved: Vec<(Problem, Option<Plan>)>,
+    resumed: HashSet<Done>,
+    unsaved: Vec<(Done, Option<Plan>)>,
     next_save: Instant,
 }
 
 impl Store {
-    /// The file `output`, or else the user's table for `gpu`. It is written at once, so that no time is lost on a run
+    /// The file `output`, or else the user's table for `gpu`. It is saved at once, so that no time is lost on a run
     /// that could not keep its results.
     pub fn open(output: Option<&Path>, gpu: &Gpu, versions: Versions) -> Result<Self> {
         let path = path::absolute(output.map_or_else(|| installed(gpu), |path| Ok(path.into()))?)?;
@@ -42,9 +53,13 @@ impl Store {
         let (path, existed) = path.canonicalize().map_or((path, false), |target| (target, true));
         let (table, resumed, unsaved) = (Table::new(gpu), HashSet::new(), Vec::new());
         let mut store = Self { path, gpu: gpu.clone(), versions, table, resumed, unsaved, next_save: Instant::now() };
-        // Progress counts for nothing once its table is gone.
-        let resumed = store.save(|_| existed)?;
-        Ok(Self { table: Table::read(&store.path)?, resumed, ..store })
+        if existed {
+            store.table = Table::read(&store.path)?;
+        }
+        // Progress counts for nothing once its table is gone, or under another driver.
+        let is_alike = store.table.versions.iter().all(|(name, version)| store.versions.get(&**name) == Some(version));
+        store.resumed = store.save(|_| existed && is_alike)?;
+        Ok(store)
     }
 
     pub fn path(&self) -> &Path {
@@ -55,16 +70,20 @@ impl Store {
         &self.table
     }
 
-    pub fn is_done(&self, problem: &Problem) -> bool {
-        self.resumed.contains(problem)
+    pub fn is_resumed(&self) -> bool {
+        !self.resumed.is_empty()
     }
 
-    /// Notes that `problem` has been dealt with, and its entry if it gets one.
-    pub fn record(&mut self, problem: &Problem, plan: Option<Plan>) -> Result<()> {
+    pub fn is_done(&self, task: &Task) -> bool {
+        self.resumed.contains(&done(task))
+    }
+
+    /// Notes that `task` has been dealt with, and its entry if it gets one.
+    pub fn record(&mut self, task: &Task, plan: Option<Plan>) -> Result<()> {
         if let Some(plan) = plan {
-            self.table.insert(problem, plan);
+            self.table.insert(&task.problem, plan);
         }
-        self.unsaved.push((*problem, plan));
+        self.unsaved.push((done(task), plan));
         if Instant::now() >= self.next_save {
             self.save(|_| true)?;
         }
@@ -78,7 +97,7 @@ impl Store {
 
     /// Merges into the files as they are now, which another run or an editor may have changed. Returns the progress,
     /// of which only the problems that are `kept` stay.
-    fn save(&mut self, kept: impl Fn(&Problem) -> bool) -> Result<HashSet<Problem>> {
+    fn save(&mut self, kept: impl Fn(&Problem) -> bool) -> Result<HashSet<Done>> {
         let (start, folder) = (Instant::now(), self.path.parent().context("the table must be a file")?);
         let cannot_write = || format!("cannot write {}", self.path.display());
         let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).with_context(cannot_write)?;
@@ -86,17 +105,20 @@ impl Store {
         let _ = lock.lock();
 
         let mut document = self.read()?;
-        for (problem, plan) in &self.unsaved {
-            plan.map(|plan| document.insert(problem, plan)).transpose()?;
-        }
-        if self.unsaved.iter().any(|(_, plan)| plan.is_some()) {
+        let entries = self.unsaved.iter().filter_map(|&((problem, _), plan)| Some((problem, plan?))).collect_vec();
+        if entries.is_empty() && self.path.exists() {
+            tempfile::tempfile_in(folder).with_context(cannot_write)?;
+        } else {
+            entries.iter().try_for_each(|(problem, plan)| document.insert(problem, *plan))?;
             document.set_versions(&self.versions);
+            let text = document.text();
+            Table::parse(&text).context("the edited table would be unreadable, so the old one stays")?;
+            replace(&self.path, text.as_bytes()).with_context(cannot_write)?;
         }
-        replace(&self.path, document.text().as_bytes()).with_context(cannot_write)?;
 
         let path = PathBuf::from_iter([[self.path.as_os_str(), ".progress".as_ref()].join("".as_ref())]);
-        let done = read_progress(&path).into_iter().chain(self.unsaved.drain(..).map(|(problem, _)| problem));
-        let done = done.filter(kept).collect();
+        let done = read_progress(&path).into_iter().chain(self.unsaved.drain(..).map(|(done, _)| done));
+        let done = done.filter(|(problem, _)| kept(problem)).collect();
         write_progress(&path, &done).with_context(|| format!("cannot write {}", path.display()))?;
         self.next_save = start + SAVING_SHARE * start.elapsed();
         Ok(done)
@@ -127,19 +149,20 @@ fn installed(gpu: &Gpu) -> Result<PathBuf> {
 }
 
 /// What cannot be read is timed again.
-fn read_progress(path: &Path) -> Vec<Problem> {
-    csv::Reader::from_path(path).into_iter().flat_map(|file| file.into_deserialize().flatten()).collect()
+fn read_progress(path: &Path) -> Vec<Done> {
+    let file = csv::ReaderBuilder::new().has_headers(false).from_path(path);
+    file.into_iter().flat_map(|file| file.into_deserialize().flatten()).collect()
 }
 
-fn write_progress(path: &Path, done: &HashSet<Problem>) -> Result<()> {
+fn write_progress(path: &Path, done: &HashSet<Done>) -> Result<()> {
     if done.is_empty() {
         if path.exists() {
             fs::remove_file(path)?;
         }
         return Ok(());
     }
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    done.iter().sorted().try_for_each(|problem| csv.serialize(problem))?;
+    let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    done.iter().sorted().try_for_each(|done| csv.serialize(done))?;
     replace(path, &csv.into_inner()?)
 }
 

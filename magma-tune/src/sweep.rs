@@ -12,7 +12,7 @@ use indicatif::ProgressFinish;
 use itertools::{Itertools, chain};
 use magma_core::{
     Queue,
-    plan::{Choice, Entry, Origin, Plan, Planner, Problem, Tables},
+    plan::{Plan, Planner, Problem, Tables},
 };
 use magma_kernels::Kernel;
 use magma_tests::{
@@ -119,7 +119,7 @@ impl Sweep {
 
     /// Whether the time was enough.
     fn tune_tasks(&mut self, activity: String, tasks: Vec<Task>) -> Result<bool> {
-        let (done, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| self.store.is_done(&task.problem));
+        let (done, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| self.store.is_done(task));
         self.resumed.extend(done.iter().map(|task| task.problem));
         // The steps of a candidate are not known until they are tuned.
         let foreseen = |task: &Task| {
@@ -148,9 +148,10 @@ impl Sweep {
     }
 
     /// Whether some plan passed.
-    fn tune(&mut self, &Task { ref problem, role, ref candidates }: &Task) -> Result<bool> {
+    fn tune(&mut self, task: &Task) -> Result<bool> {
+        let &Task { ref problem, role, ref candidates } = task;
         let (queue, case) = (self.queue(), Case::from(*problem));
-        let Choice { plan: current, origin, .. } = queue.planner().choose(problem);
+        let current = queue.planner().choose(problem).plan;
         let plans = chain!([current], candidates.iter().copied()).unique().collect_vec();
         self.kernels.require(kernels_of(queue.planner(), problem, plans.iter().copied()).into_iter());
 
@@ -165,24 +166,19 @@ impl Sweep {
         };
         let mut contest =
             Contest { queue: &queue, problem, bench: &mut *bench, timer: &self.timer, log: &mut self.log };
-        let Some(winner) = contest.run(&plans)? else { return Ok(false) };
+        let winner = match contest.run(&plans) {
+            Ok(Some(winner)) => winner,
+            Ok(None) => return Ok(false),
+            // Otherwise each run would end at the same place.
+            Err(error) => return self.store.record(task, None).and(Err(error.context("the next run goes on past it"))),
+        };
         if role == Role::Requested {
             let times = contest.compare(&self.before, winner)?;
             times.into_iter().for_each(|times| self.summary.add(*problem, times));
         }
-        // An entry that the table implies already is left out, but a requested shape keeps one for its largest batch.
-        let is_larger =
-            |entry: &Entry| entry.key()[..3] == [problem.m, problem.n, problem.rhs] && entry.batch > problem.batch;
-        let is_implied = match role {
-            Role::Requested => {
-                origin == Origin::User
-                    && self.store.table().entries(problem.routine, problem.precision).iter().any(is_larger)
-            }
-            Role::Step => origin == Origin::User,
-            Role::Crossover => true,
-        };
-        let gets_entry = plans.len() > 1 && (winner.plan != current || !is_implied);
-        self.store.record(problem, gets_entry.then_some(winner.plan))?;
+        // Even a winner that the table implies gets an entry, or a later entry nearby could take its place.
+        let gets_entry = plans.len() > 1 && (role != Role::Crossover || winner.plan != current);
+        self.store.record(task, gets_entry.then_some(winner.plan))?;
         Ok(true)
     }
 }

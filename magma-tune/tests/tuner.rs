@@ -99,6 +99,7 @@ fn bad_options_name_their_cause() {
     for (arguments, cause) in [
         ("--routine lacpy", "no plans to choose from"),
         ("--routine potrf -n 5x3", "must equal"),
+        ("--routine potrf --rhs 2", "takes --rhs"),
         ("--routine getrf -n 1000000", "1000000 × 1000000"),
         ("-n 2 --output /dev/null/table.toml", "cannot write"),
     ] {
@@ -118,14 +119,16 @@ fn a_killed_run_leaves_a_table_and_the_next_goes_on() {
         thread::sleep(Duration::from_millis(10));
     }
     run.kill().and_then(|()| run.wait()).unwrap();
-    let done = fs::read_to_string(file(folder, "progress").unwrap()).unwrap().lines().count() - 1;
+    let done = fs::read_to_string(file(folder, "progress").unwrap()).unwrap().lines().count();
     assert!((done..all.len()).contains(&tuned_batches(folder).len()));
 
     let (path, own) = (file(folder, "toml").unwrap(), "\n# Mine\n[plans.potrf]\nz = []\n");
     fs::write(&path, fs::read_to_string(&path).unwrap() + own).unwrap();
     expect(tuner(folder, &format!("{arguments} --minutes 0")), 0, &["tuned 0 problems", "the time is up"]);
     let (left, earlier) = (format!("tuned {} problems", all.len() - done), format!("an earlier run had tuned {done}"));
-    expect(tuner(folder, &arguments), 0, &[&left, &earlier, "before ms", "getrf"]);
+    fs::write(folder.path().join("log.csv"), "earlier times\n").unwrap();
+    expect(tuner(folder, &format!("{arguments} --log log.csv")), 0, &[&left, &earlier, "before ms", "getrf"]);
+    assert!(fs::read_to_string(folder.path().join("log.csv")).unwrap().starts_with("earlier times\ngetrf,d,2,2"));
     assert_eq!((tuned_batches(folder), file(folder, "progress")), (all, None));
     assert!(fs::read_to_string(&path).unwrap().contains(own));
     assert!(Table::read(&path).unwrap().versions.keys().eq(["cublas", "driver", "magma", "nvrtc"]));

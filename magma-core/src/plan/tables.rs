@@ -107,6 +107,7 @@ impl Tables {
 fn is_table(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
         && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+        && path.is_file()
 }
 
 /// The `usable` entry most like `problem`, among those with up to twice its rows. A kernel that holds some rows also
