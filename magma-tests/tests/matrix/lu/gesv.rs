@@ -21,7 +21,7 @@ fn gesv_warp<T: Scalar>() {
         Sweep::new(warp(1), &[4]),
         Sweep::new(warp(8), &[6]).rhs(&[8]),
         Sweep::new(warp(4), &[11]).rhs(&[2]).row_major(),
-        Sweep::new(warp(16), &[19]).rhs(&[3]).row_major_x(),
+        Sweep::new(warp(16), &[19]).rhs(&[3]).row_major_x().full(),
         Sweep::new(warp(1), &[1]).rhs(&[2]).full(),
         Sweep::new(warp(2), &[5]).misaligned().full(),
         Sweep::new(staged_warp(8), &[16]).full(),

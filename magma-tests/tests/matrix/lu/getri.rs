@@ -13,7 +13,7 @@ use crate::harness::{
 fn getri_warp<T: Scalar>() {
     let table = [
         Sweep::new(warp(2), &[4]),
-        Sweep::new(warp(32), &[19]).row_major(),
+        Sweep::new(warp(32), &[19]).row_major().full(),
         Sweep::new(warp(1), &[1]).full(),
         Sweep::new(warp(1), &[2]).misaligned().full(),
         Sweep::new(staged_warp(8), &[13]).row_major_a().full(),

@@ -19,9 +19,9 @@ use crate::harness::{
 fn inverse_warp<T: Scalar>() {
     let table = [
         Sweep::new(warp(1), &[3]),
-        Sweep::new(warp(8), &[8]),
+        Sweep::new(warp(8), &[8]).full(),
         Sweep::new(warp(4), &[10]).row_major(),
-        Sweep::new(warp(16), &[18]),
+        Sweep::new(warp(16), &[18]).full(),
         Sweep::new(warp(8), &[7]).row_major_x(),
         Sweep::new(warp(1), &[1]).full(),
         Sweep::new(warp(2), &[5]).misaligned().full(),

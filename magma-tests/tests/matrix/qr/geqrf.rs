@@ -27,7 +27,7 @@ fn geqrf_lanes<T: Scalar>() {
         row(lanes(1, 1, 4, 4), &[(3, 4)]),
         row(staged_lanes(1, 4, 8, 2), &[(7, 7)]).row_major(),
         row(lanes(32, 1, 2, 8), &narrow),
-        row(lanes(2, 8, 8, 2), &[(15, 13)]),
+        row(lanes(2, 8, 8, 2), &[(15, 13)]).full(),
         row(lanes(1, 1, 4, 4), &[(1, 1), (1, 4), (4, 1), (4, 4)]).full(),
         row(staged_lanes(1, 1, 4, 4), &[(2, 2), (4, 3)]).full(),
         row(lanes(1, 4, 8, 2), &[(8, 8), (3, 8)]).full(),
@@ -58,7 +58,7 @@ fn geqrf_blocked<T: Scalar>() {
         row(blocked(16, 5)),
         row(streamed_blocked(16, 8)).row_major().full(),
         // The leaf is wider than its kernel.
-        row(streamed_blocked(32, 32)),
+        row(streamed_blocked(32, 32)).full(),
         row(blocked(16, 16)).misaligned().full(),
         Sweep::new(blocked(4, 1), &[1, 9, 21]).shapes(&[(40, 6), (11, 30), (1, 20)]).step(Geqrf, Plan::Unblocked),
         Sweep::new(blocked(16, 16), &[45]).shapes(&[(21, 50)]).full(),

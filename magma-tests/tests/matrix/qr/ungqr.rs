@@ -42,7 +42,7 @@ fn ungqr_blocked<T: Scalar>() {
     let table = [
         row(blocked(16, 5)),
         row(streamed_blocked(16, 8)).row_major().full(),
-        row(streamed_blocked(32, 32)).flags(|flags| flags.spare = 19),
+        row(streamed_blocked(32, 32)).flags(|flags| flags.spare = 19).full(),
         row(blocked(16, 16)).misaligned().full(),
         Sweep::new(blocked(4, 1), &[1, 9, 21]).shapes(&[(40, 6)]).step(Ungqr, Plan::Unblocked),
         Sweep::new(blocked(16, 16), &[45]).full(),
