@@ -66,27 +66,22 @@ impl Explain {
                 device.gpu().expect("a CUDA device is a GPU").clone()
             }
         };
-        let planner = Planner::new(Some(gpu.clone()), Tables::find(&gpu)?);
-        let (steps, file) = (planner.steps(&problem)?, Tables::of_user(&gpu)?.unzip().0.unwrap_or_default());
-        let source = |Choice { origin, entry, .. }: Choice| {
-            let table = match origin {
+        let (file, own) = Tables::of_user(&gpu)?.unzip();
+        let planner = Planner::new(Some(gpu.clone()), own.into_iter().fold(Tables::shipped(&gpu), Tables::with_user));
+        let (steps, file) = (planner.steps(&problem)?, file.unwrap_or_default());
+
+        let (mut out, (major, minor)) = (stdout(), gpu.capability);
+        writeln!(out, "{problem}, on {} (compute capability {major}.{minor})", gpu.name)?;
+        let print = |indent: &str, problem: Problem, choice: Choice| {
+            let table = match choice.origin {
                 Origin::Caller => "the caller".into(),
                 Origin::User => format!("your table {}", file.display()),
                 Origin::Shipped => "the shipped table for this GPU".into(),
                 Origin::Architecture => "the shipped table for this architecture".into(),
                 Origin::Heuristic => "the heuristic".into(),
             };
-            (table, entry)
-        };
-
-        let (mut out, (major, minor)) = (stdout(), gpu.capability);
-        writeln!(out, "{problem}, on {} (compute capability {major}.{minor})", gpu.name)?;
-        let print = |indent: &str, problem: Problem, choice: Choice| {
-            let (table, entry) = source(choice);
-            let timed = entry.map(|entry| {
-                let [m, n, rhs, batch] = entry.key();
-                format!(", timed for {}", Problem { m, n, rhs, batch, ..problem.tuned_as() })
-            });
+            let Problem { routine, precision, .. } = problem.tuned_as();
+            let timed = choice.entry.map(|entry| format!(", timed for {}", entry.problem(routine, precision)));
             writeln!(stdout(), "{indent}plan: {}\n{indent}from: {table}{}", choice.plan, timed.unwrap_or_default())
         };
         print("", problem, planner.choose(&problem))?;

@@ -108,9 +108,9 @@ impl Selection {
                 !self.routine.is_empty() || problem.m == problem.n || queue.planner().steps(problem).is_ok()
             });
             for problem in tier {
-                let check =
-                    || Pool::require_room(queue, &(*problem).into(), 1).and(Ok(queue.planner().steps(problem)?));
-                check().with_context(|| problem.to_string())?;
+                // Planning a size that has no room would take long.
+                Pool::require_room(queue, &(*problem).into(), 1).with_context(|| problem.to_string())?;
+                queue.planner().steps(problem).with_context(|| problem.to_string())?;
             }
         }
         let pairs = neighbours.iter().flat_map(|[a, b]| self.variants(a).into_iter().zip(self.variants(b)));

@@ -116,8 +116,7 @@ impl Planner {
             return Some(Choice::new(plan, Origin::Caller));
         }
         let (entry, origin) = self.tables.look_up(&problem.tuned_as(), usable)?;
-        let Entry { m, n, rhs, batch, .. } = entry;
-        let misleads = is_deep(problem) && !is_deep(&Problem { m, n, rhs, batch, ..*problem });
+        let misleads = is_deep(problem) && !is_deep(&entry.problem(problem.routine, problem.precision));
         (!misleads).then_some(Choice { plan: entry.plan, origin, entry: Some(entry) })
     }
 

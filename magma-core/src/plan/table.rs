@@ -16,7 +16,7 @@ pub struct Table {
     pub gpu: String,
     /// Its compute capability.
     pub capability: (u32, u32),
-    /// The driver and the libraries that it was last tuned with. Nothing depends on them.
+    /// The driver and the libraries that it was last tuned with. No plan depends on them.
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
     #[serde(default)]
@@ -59,6 +59,12 @@ impl Entry {
         Self { m, n, rhs, batch, plan }
     }
 
+    /// The problem that was timed, for an entry of this routine and precision.
+    pub fn problem(&self, routine: Routine, precision: Precision) -> Problem {
+        let &Self { m, n, rhs, batch, .. } = self;
+        Problem { routine, precision, m, n, rhs, batch }
+    }
+
     /// What entries are sorted by.
     pub fn key(&self) -> [usize; 4] {
         [self.m, self.n, self.rhs, self.batch]
@@ -88,12 +94,13 @@ impl Entries {
 
 impl From<Vec<Entry<Written>>> for Entries {
     fn from(written: Vec<Entry<Written>>) -> Self {
-        let in_range =
-            |Entry { m, n, rhs, batch, plan }: Entry<Written>| Some(Entry { m, n, rhs, batch, plan: plan.0? });
-        let mut entries: Vec<_> = written.into_iter().rev().filter_map(in_range).collect();
-        entries.sort_by_key(Entry::key);
-        entries.dedup_by_key(|entry| entry.key());
-        Self(entries)
+        let mut entries = Self::default();
+        for Entry { m, n, rhs, batch, plan } in written {
+            if let Written(Some(plan)) = plan {
+                entries.insert(Entry { m, n, rhs, batch, plan });
+            }
+        }
+        entries
     }
 }
 

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use super::Pool;
 use crate::case::Case;
 
-/// Compiles and loads the kernels of every case, for the plans of its queue. Failures are left
-/// for the call that meets them again, which can report them in its own place.
+/// Compiles and loads the kernels of every case, for the plans of its queue. Failures are left for the call that meets
+/// them again, which can report them in its own place.
 pub fn compile_all(jobs: &[(Queue, Case)], progress: &ProgressBar) -> Result<()> {
     let Some(gpu) = jobs.first().and_then(|(queue, _)| queue.device().gpu()) else { return Ok(()) };
     // Even listing the steps of an absurd size takes long. A mixed batch has plans of its own, for its warm-up to find.

@@ -43,8 +43,8 @@ fn every_shipped_entry_fits_its_gpu() {
     for (table, routine, precision) in iproduct!(Tables::all_shipped(), Routine::ALL, Precision::ALL) {
         let gpu = Gpu::described(&table.gpu, table.capability);
         let planner = Planner::new(Some(gpu.clone()), Tables::shipped(&gpu));
-        for &entry @ Entry { m, n, rhs, batch, .. } in table.entries(routine, precision) {
-            let choice = planner.choose(&Problem { routine, precision, m, n, rhs, batch });
+        for &entry in table.entries(routine, precision) {
+            let choice = planner.choose(&entry.problem(routine, precision));
             assert_eq!((choice.entry, choice.origin), (Some(entry), Origin::Shipped), "{precision}{routine}");
         }
         assert!(routine != Routine::Getrf || !table.entries(routine, precision).is_empty());
