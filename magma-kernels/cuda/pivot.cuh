@@ -57,16 +57,25 @@ template <int Lanes, int R> DEVICE unsigned best_key(const Claims<R>& claims) {
   return best;
 }
 
+// Whether another of a lane's claims has the leading bits of the `best` key.
+template <int Lanes, int R> DEVICE bool is_close(const Claims<R>& claims, unsigned best) {
+  using K = Key<Lanes * R>;
+  bool close = false;
+  UNROLL for (int r = 0; r < R; r++) {
+    close |= (K::of(claims.of[r].high, r * Lanes + lane_index() % Lanes) ^ best) - 1 < K::id_mask;
+  }
+  return close;
+}
+
 // `elect_exactly`, but quick unless it is too close to call.
 template <int Lanes, int R> DEVICE int elect(const Claims<R>& claims) {
-  using K = Key<Lanes * R>;
   if constexpr (Lanes * R == 1) return 0;
-  const int lane = lane_index() % Lanes;
   const unsigned best = group_max<Lanes>(best_key<Lanes>(claims));
-  bool close = false;
-  UNROLL for (int r = 0; r < R; r++) close |= (K::of(claims.of[r].high, r * Lanes + lane) ^ best) - 1 < K::id_mask;
-  if (__builtin_expect(Lanes == 1 ? close : warp_any(close), false)) return elect_exactly<Lanes>(claims, lane);
-  return K::id(best);
+  const bool close = is_close<Lanes>(claims, best);
+  if (__builtin_expect(Lanes == 1 ? close : warp_any(close), false)) {
+    return elect_exactly<Lanes>(claims, lane_index() % Lanes);
+  }
+  return Key<Lanes * R>::id(best);
 }
 
 // The row that `step` swaps with, from 0, in a panel of `rows` rows at `first` on the diagonal. No value in memory can

@@ -134,6 +134,20 @@ template <Use U, class V> DEVICE void store(V* global, V value) {
   }
 }
 
+// The same under a predicate. Of an `if`, the compiler makes a branch around the address too, which costs a lone warp
+// 50 cycles. It is ordered with barriers, but not with the thread's own loads.
+template <class V> DEVICE void store_if(bool wanted, V* global, V value) {
+  typename Words<sizeof(V)>::Type w;
+  memcpy(&w, &value, sizeof(V));
+#define STORE(type, words, ...)                                                                             \
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; @p st.global" type " [%1], " words "; }" ::"r"(int(wanted)), \
+               "l"(__cvta_generic_to_global(global)), __VA_ARGS__)
+  if constexpr (sizeof(V) == 4) STORE(".b32", "%2", "r"(w));
+  else if constexpr (sizeof(V) == 8) STORE(".v2.b32", "{%2, %3}", "r"(w.x), "r"(w.y));
+  else STORE(".v4.b32", "{%2, %3, %4, %5}", "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
+#undef STORE
+}
+
 // Starts to fill 4, 8 or 16 aligned bytes of shared memory, without a stop in registers: `given` bytes from device
 // memory, a multiple of 4, and then zeros. The rest of the line comes into L2 too.
 // It takes no eviction policy, for which ptxas 13.0 sometimes emits an illegal instruction.

@@ -26,6 +26,17 @@ template <class R> struct Root {
     const bool exists = scaled.root == scaled.root;
     return {exists ? scaled.root * down : x, exists || !(x > 0) ? scaled.inverse * up : 0};
   }
+
+  // The same as `of`, with the inverse within an ulp and in two thirds of the time, for a chain that waits for it.
+  DEVICE static Root of_quickly(R x) {
+    const R scaled = approximate_inverse_root(x * R(0x1p96)) * R(0x1p48), plain = approximate_inverse_root(x);
+    const R estimate = x < R(is_double<R> ? 0x1p-900 : 0x1p-60) ? scaled : plain;
+    const R error = fma(-(x * estimate), estimate, R(1));
+    const R inverse = fma(estimate * error, is_double<R> ? fma(error, R(0.375), R(0.5)) : R(0.5), estimate);
+    const R root = x * inverse;
+    const bool exists = error == error;
+    return {exists ? fma(fma(-root, root, x), R(0.5) * inverse, root) : x, exists ? inverse : estimate};
+  }
 };
 
 }  // namespace magma

@@ -217,6 +217,10 @@ template <Use U, class V> DEVICE void store_value(V* global, V value) {
   if constexpr (sizeof(V) == alignof(V)) store<U>(global, value);
   else *global = value;
 }
+template <class V> DEVICE void store_value_if(bool wanted, V* global, V value) {
+  if constexpr (sizeof(V) == alignof(V)) store_if(wanted, global, value);
+  else if (wanted) *global = value;
+}
 
 // Copies `N` entries between registers and 16-byte aligned memory, from the pack that holds entry `first` on.
 template <class T, int N> DEVICE void read_packs(T (&to)[N], const T* from, int first = 0) {

@@ -52,7 +52,11 @@ impl ChunkShape {
     /// An upper bound on the shared memory of either kernel: two steps of the stream, and a square of the width.
     pub fn shared_bytes(self, element: Element) -> usize {
         let (width, size) = (usize::from(self.width), element.size());
-        2 * (width * (16 * size + 16) + 256) + width * (width * size + 16) + width * size + 16
+        self.stream_bytes(element) + width * (width * size + 16) + width * size + 16
+    }
+
+    pub(crate) fn stream_bytes(self, element: Element) -> usize {
+        2 * (usize::from(self.width) * (16 * element.size() + 16) + 256)
     }
 
     /// Whether a block can run with `more_registers` for each thread beside the tile.

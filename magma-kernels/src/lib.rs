@@ -33,4 +33,4 @@ pub use part::Part;
 pub use product::ProductShape;
 pub use shape::{Staging, TileShape, VectorShape, WarpShape, WarpTile};
 pub use sweeps::{Diagonal, Pivoting, Sweeps};
-pub use team::{MAX_TEAM_BLOCKS, PanelShape, ReflectShape, RelayShape, Team};
+pub use team::{FlowShape, MAX_TEAM_BLOCKS, PanelShape, ReflectShape, RelayShape, Team};

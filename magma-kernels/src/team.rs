@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Element;
+use crate::{ChunkShape, Element};
 
 /// The most blocks in a team.
 pub const MAX_TEAM_BLOCKS: usize = 160;
@@ -32,8 +32,8 @@ impl Team {
     fn of(m: usize, most_blocks: u8, cluster: bool, warps: usize) -> Option<Self> {
         let is_sound = m > 0 && (1..=MAX_TEAM_BLOCKS).contains(&most_blocks.into());
         let rows = is_sound.then(|| m.div_ceil(most_blocks.into()).checked_next_multiple_of(32))??;
-        // PTX leaves `st.async` undefined in a cluster of one, so there a second block goes without rows.
-        let blocks = m.div_ceil(rows).max(if cluster { 2 } else { 1 });
+        // A cluster is a power of two, and PTX leaves `st.async` undefined in one of one, so blocks may go without rows.
+        let blocks = if cluster { m.div_ceil(rows).next_power_of_two().max(2) } else { m.div_ceil(rows) };
         Some(Self { blocks, cluster, warps, rows, slice_rows: rows, shared_bytes: 0, mail_bytes: 0 })
     }
 
@@ -47,18 +47,38 @@ impl Team {
     /// For `cuda/qr/tall.cuh`.
     pub fn of_tall_qr(element: Element, m: usize, most_blocks: u8) -> Option<Self> {
         let team = Self::of(m, most_blocks, false, WARPS)?;
-        Some(team.with_parts(&[window_bytes(element, team.blocks)], &[window_bytes(element, WARPS)]))
+        let square = 64 * element.size();
+        let mail = [window_bytes(element, team.blocks), 2 * square, team.inbox_bytes(square, true)];
+        Some(team.with_parts(&mail, &[WARPS * square, gram_bytes(element), window_bytes(element, WARPS)]))
     }
 
-    /// As `WindowRows::post_alone` decides.
-    fn senders(self, row_warps: usize) -> usize {
-        if self.cluster && row_warps * self.blocks <= 32 { row_warps * self.blocks } else { self.blocks }
+    /// For threads with `rows` each, as `WindowRows::post_alone` decides.
+    pub fn warps_post_alone(self, rows: u8) -> bool {
+        self.cluster && self.row_warps(rows) * self.blocks <= 32
     }
 
-    /// What a `BlockReflector` has posted to it, and the rest of its memory.
-    fn reflector_bytes(self, element: Element, width: usize, columns: usize) -> [usize; 2] {
-        let column = width * element.size();
-        [2 * columns * column + 16 * self.blocks, 16 * self.warps * column + slice_bytes(element, width, columns)]
+    fn row_warps(self, rows: u8) -> usize {
+        self.rows.div_ceil(32 * usize::from(rows))
+    }
+
+    fn senders(self, rows: u8) -> usize {
+        self.blocks * if self.warps_post_alone(rows) { self.row_warps(rows) } else { 1 }
+    }
+
+    /// For a `Team::sum` of `bytes`.
+    fn inbox_bytes(self, bytes: usize, has_holder: bool) -> usize {
+        (self.blocks + usize::from(has_holder)) * bytes.div_ceil(16 * self.blocks) * 16
+    }
+
+    /// What a `BlockReflector` has posted to it for the products of `columns` columns.
+    fn posted_bytes(self, element: Element, width: usize, columns: usize, with_rows: bool) -> usize {
+        let products = columns * width * element.size();
+        (1 + usize::from(with_rows)) * products + self.inbox_bytes(products, with_rows)
+    }
+
+    /// The rest of its memory, to update `columns` columns.
+    fn reflector_bytes(self, element: Element, width: usize, columns: usize) -> usize {
+        16 * self.warps * width * element.size() + slice_bytes(element, width, columns)
     }
 
     /// The cap on registers that lets a block fit a multiprocessor.
@@ -74,6 +94,11 @@ fn slice_bytes(element: Element, rows: usize, columns: usize) -> usize {
 /// A `QrWindow`'s inbox or outbox.
 fn window_bytes(element: Element, senders: usize) -> usize {
     2 * (senders + 1) * 8 * element.size()
+}
+
+/// At least a `GramWindow`.
+fn gram_bytes(element: Element) -> usize {
+    (2 * 64 + 3 * 8) * element.size()
 }
 
 /// A panel in the shared memory of a team.
@@ -101,24 +126,25 @@ impl PanelShape {
             && usize::from(self.warps) * usize::from(self.rows) * element.size() <= 512
             && (1..=m.min(Self::MAX_COLUMNS)).contains(&n);
         let team = Team::of(m, self.blocks, self.cluster, self.warps.into()).filter(|_| is_sound)?;
-        let row_warps = team.rows.div_ceil(32 * usize::from(self.rows));
+        let row_warps = team.row_warps(self.rows);
         (row_warps <= team.warps).then_some((team, row_warps))
     }
 
     /// For `cuda/lu/team.cuh`.
     pub fn lu(self, element: Element, m: usize, n: usize) -> Option<Team> {
         let (team, row_warps) = self.team(element, m, n)?;
-        let offers = |count: usize| 2 * count * (10 * element.size() + 16).next_multiple_of(16);
-        let mail = [offers(team.senders(row_warps)), slice_bytes(element, 8, n)];
-        Some(team.with_parts(&mail, &[offers(row_warps), 4 * (8 + team.rows), slice_bytes(element, team.rows, n)]))
+        let offers = |count: usize| 2 * count * (8 * element.size() + 16);
+        let mail = [offers(team.senders(self.rows)), slice_bytes(element, 8, n)];
+        Some(team.with_parts(&mail, &[offers(row_warps), 4 * n, 4 * team.rows, slice_bytes(element, team.rows, n)]))
     }
 
     /// For `cuda/qr/team.cuh`.
     pub fn qr(self, element: Element, m: usize, n: usize) -> Option<Team> {
-        let (team, row_warps) = self.team(element, m, n).filter(|(team, _)| n <= 16 * team.warps + 8)?;
-        let [posted, own] = team.reflector_bytes(element, 8, n);
-        let rest = [64 * element.size(), slice_bytes(element, team.rows, n), window_bytes(element, row_warps), own];
-        Some(team.with_parts(&[window_bytes(element, team.senders(row_warps)), posted], &rest))
+        let (team, row_warps) = self.team(element, m, n).filter(|(team, _)| n <= 16 * team.warps)?;
+        let own = team.reflector_bytes(element, 8, n);
+        let mail = [window_bytes(element, team.senders(self.rows)), team.posted_bytes(element, 8, n, true)];
+        let slice = slice_bytes(element, team.rows, n);
+        Some(team.with_parts(&mail, &[gram_bytes(element), 64 * element.size(), slice, window_bytes(element, row_warps), own]))
     }
 }
 
@@ -146,18 +172,49 @@ impl ReflectShape {
 
     /// For a C of m × n, with all of a block's rows in one slice, or else in two that fill `shared_bytes`.
     pub fn team(self, element: Element, m: usize, n: usize, shared_bytes: usize) -> Option<Team> {
-        let (width, columns) = (usize::from(self.width), usize::from(self.width) + self.team_columns(n));
+        let (width, columns) = (usize::from(self.width), self.team_columns(n));
         let is_sound = matches!(width, 8 | 16 | 32) && (1..=16 * WARPS - width).contains(&self.columns.into());
         let team = Team::of(m, self.blocks, self.cluster, WARPS).filter(|_| is_sound)?;
-        let [posted, own] = team.reflector_bytes(element, width, columns);
-        let with_rows =
-            |rows| team.with_parts(&[posted], &[width * element.size(), slice_bytes(element, rows, columns), own]);
-        let room = shared_bytes.checked_sub(with_rows(0).shared_bytes)? / slice_bytes(element, 1, columns);
-        if team.rows <= room {
-            return Some(with_rows(team.rows));
+        let posted = team.posted_bytes(element, width, width + columns, false);
+        let own = team.reflector_bytes(element, width, columns);
+        let with_slices = |slice_rows: usize, of_c: usize| {
+            let (v, c) = (slice_bytes(element, 2, width), slice_bytes(element, of_c, columns));
+            let parts = [width * element.size(), slice_rows.saturating_mul(v + c), own];
+            Team { slice_rows, ..team.with_parts(&[posted], &parts) }
+        };
+        let fixed = with_slices(0, 0).shared_bytes;
+        let room = |of_c| Some(shared_bytes.checked_sub(fixed)? / (with_slices(1, of_c).shared_bytes - fixed));
+        if team.rows <= room(1)? {
+            return Some(with_slices(team.rows, 1));
         }
-        let slice_rows = room / 64 * 32;
-        (slice_rows > 0).then(|| Team { slice_rows, ..with_rows(2 * slice_rows) })
+        Some(with_slices(room(2)? / 32 * 32, 2)).filter(|team| team.slice_rows > 0)
+    }
+}
+
+/// A block for each square tile, in `cuda/cholesky/flow.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FlowShape {
+    /// Of a tile: 32, 64 or, for real matrices, 128.
+    pub side: u8,
+    /// Products run on the FP64 tensor cores, in every precision.
+    pub tensor: bool,
+    /// The cap on registers per thread: 128, 168 or 255.
+    pub registers: u8,
+}
+
+impl FlowShape {
+    /// Each warp has 16 rows.
+    pub fn chunk(self) -> ChunkShape {
+        let Self { side, tensor, registers } = self;
+        ChunkShape { height: 16, width: side, warps: side / 16, tensor, registers }
+    }
+
+    /// Per block, if there is such a kernel.
+    pub fn shared_bytes(self, element: Element) -> Option<usize> {
+        let side = usize::from(self.side);
+        let beside = self.chunk().stream_bytes(element).max(slice_bytes(element, side, (side / 2).min(32)));
+        matches!((side, self.registers, element.complex), (32 | 64, 128 | 168 | 255, _) | (128, 255, false)).then(|| beside + slice_bytes(element, side, side) + 16)
     }
 }
 

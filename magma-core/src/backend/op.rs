@@ -43,6 +43,8 @@ pub(crate) enum Op {
     /// `to` = α `from` + β `to`, in `part`. They have one shape and any two orders, and `from` may be conjugated.
     /// (1, 0) copies bits. β = 0 does not read `to`, and α = 0 does not read `from`, which may then be `to`.
     Combine { alpha: c64, from: View, beta: c64, to: View, part: Part },
+    /// Transposes square matrices in place. Only on a GPU.
+    Mirror { a: View },
     /// Overwrites `part` of the matrices.
     Fill { to: View, part: Part, with: Filling },
     /// Reads the diagonals of the square `factors`, which may be 0 × 0, and writes each output that is there.
@@ -136,7 +138,7 @@ impl Op {
             | Self::Combine { from: a, to: b, .. }
             | Self::Fill { to: a, with: Filling::NanWhereFailed { info: b }, .. }
             | Self::Transfer { host: a, device: b, .. } => all(&mut [a, b], &mut []),
-            Self::Fill { to, .. } => all(&mut [to], &mut []),
+            Self::Fill { to, .. } | Self::Mirror { a: to } => all(&mut [to], &mut []),
             Self::ScanDiagonal { factors, pivots, info, .. } => all(&mut [factors], &mut [pivots, info]),
             Self::Order(_) => {}
         }
@@ -161,6 +163,7 @@ impl Op {
             Self::SwapRows { a, .. } => ("laswp", a),
             Self::Product { c, part, .. } => (if part == Part::All { "gemm" } else { "herk" }, c),
             Self::Combine { to, .. } => ("geadd", to),
+            Self::Mirror { a } => ("transpose", a),
             Self::Fill { to, .. } => ("laset", to),
             Self::ScanDiagonal { factors, .. } => ("diag", factors),
             Self::Transfer { device, direction: Direction::Upload, .. } => ("setmatrix", device),

@@ -17,6 +17,8 @@ use crate::{
 
 /// Triangles are halved at multiples of this, so that the blocks between them are whole tiles of gemm.
 const TILE: usize = 64;
+/// cuBLAS's routine for one triangle is a quarter slower than its gemm, which pays for more launches past this order.
+const ONE_CALL: usize = 2048;
 
 /// Overwrites the triangle `uplo` of `c` by that of α op(A) op(A)ᴴ + β C: the BLAS's `herk`.
 ///
@@ -110,14 +112,14 @@ fn rank_update<T: Scalar>(
 /// cuBLAS is the plan for the block between the halves.
 pub(crate) fn write_triangle(program: &mut Program, update: Update, a: View, b: View, c: View, part: Part) {
     let n = c.rows;
-    let half = split(n, TILE);
+    let half = split(n, if n > ONE_CALL { 4 * TILE } else { TILE });
     let (rows, columns) =
         if matches!(part, Part::Lower | Part::HermitianLower) { (half..n, 0..half) } else { (0..half, half..n) };
     let between = c.block(rows.clone(), columns.clone());
     // cuBLAS has a routine for one triangle, but none for a batch of them.
     let is_one = c.count == 1 && !c.indirect && c.members.is_none();
     let by_cublas = |c| matches!(program.product_plan(a, c), Plan::Cublas { .. });
-    if is_one || n < 2 * TILE || !by_cublas(between) {
+    if is_one && n <= ONE_CALL || n < 2 * TILE || !by_cublas(between) {
         let adds = !a.is_empty() && update.alpha != c64::ZERO && update.beta != c64::ZERO;
         if is_one && adds && part.is_hermitian() && program.precision().is_complex() && by_cublas(c) {
             // It assumes that the diagonal is real, whereas we promise to ignore the imaginary parts.

@@ -51,7 +51,11 @@ pub fn potri<T: Scalar>(queue: &Queue, uplo: Uplo, a: BatchMut<'_, T>, info: &mu
 pub(crate) fn strip_layout(l: View) -> Layout {
     let n = l.rows;
     match spare_count(l, (n * n).saturating_mul(l.size)) {
-        0 => Layout::dense(l.order, n, (n / 16).next_multiple_of(32), l.count),
+        0 => {
+            // Wider strips take fewer launches, but multiply more zeros.
+            let columns = spare_count(l, (n * l.size).saturating_mul(l.count)).min(n / 4);
+            Layout::dense(l.order, n, (columns / 32).max(1) * 32, l.count)
+        }
         count => Layout::dense(l.order, n, n, count.min(l.count)),
     }
 }

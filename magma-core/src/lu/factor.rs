@@ -6,7 +6,7 @@ use magma_kernels::{Diagonal, Sweeps};
 use magma_macros::precisions;
 
 use crate::{
-    BatchMut, Info, Pivots, Queue, Result, Scalar,
+    BatchMut, Info, Order, Pivots, Queue, Result, Scalar,
     backend::{Op, Part},
     blas::{self, Update},
     matrix::{Failure, View},
@@ -53,6 +53,12 @@ pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: 
     }
     if source != factors {
         program.push(Op::copy(source, factors));
+    }
+    let (n, suits_rows) = (factors.columns, factors.order == Order::ColumnMajor && program.is_on_gpu());
+    if matches!(plan, Plan::Large { by_rows: true, .. }) && suits_rows && factors.rows == n {
+        program.push(Op::Mirror { a: factors });
+        schedule::factor(program, &BlockedLu::large(factors.transpose(), pivots, info), 0..n, plan);
+        return program.push(Op::Mirror { a: factors });
     }
     let large = BlockedLu::large(factors, pivots, info);
     if plan.is_for_large() {

@@ -89,6 +89,12 @@ impl View {
         Self { address, count: matrices.len(), ..self }
     }
 
+    /// The first `count` times `rows` rows of one strided matrix, as a batch.
+    pub fn stacked(self, rows: usize, count: usize) -> Self {
+        let (minor, major) = self.order.minor_major(rows, 0);
+        Self { rows, count, stride: bytes(minor + major * self.ld, self.size), ..self }
+    }
+
     pub fn transpose(self) -> Self {
         Self { rows: self.columns, columns: self.rows, order: self.order.transpose(), ..self }
     }

@@ -18,7 +18,7 @@ mod tables;
 use std::fmt;
 
 pub use magma_kernels::{
-    ChunkShape, LaneShape, PanelShape, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape, WarpShape,
+    ChunkShape, FlowShape, LaneShape, PanelShape, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape, WarpShape,
 };
 pub use planner::{Choice, Origin, Planner};
 pub use routine::Routine;
@@ -150,7 +150,7 @@ pub enum Plan {
     /// `unmqr` in one kernel, with the rows split among a team of blocks.
     Split(ReflectShape),
     /// `potrf` in one kernel, with a block for each square tile.
-    Flow(ChunkShape),
+    Flow(FlowShape),
     /// `getrs` for a few right-hand sides, in a kernel for each triangle with a block for every few rows.
     Relay(RelayShape),
     /// `unmqr` by `larft` and `larfb`.
@@ -168,15 +168,30 @@ pub enum Plan {
     Large {
         /// Columns of the first panel.
         block: usize,
-        /// It is factored beside the update by the panel before.
-        ahead: bool,
-        /// The CPU factors it, so the call waits. The GPU does while a graph is captured, and for arrays of pointers.
-        on_host: bool,
+        /// Where and when it is factored.
+        panel: Panel,
+        /// A square, column-major `getrf` is transposed in place before and after, so that it swaps contiguous rows.
+        by_rows: bool,
         /// It fits only while more columns than these are left to factor.
         above: usize,
     },
     /// By other routines, each with its own plan: `gesv` as `getrf` and `getrs`, for example.
     Composed,
+}
+
+/// How a panel of [`Plan::Large`] stands to the update of the columns after it by the panel before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Panel {
+    /// After that update.
+    Behind,
+    /// Beside it, for an update that takes longer than the panel.
+    Beside,
+    /// Beside it, with the update held back until the panel starts, so that the panel finds the GPU free.
+    Ahead,
+    /// The CPU factors it meanwhile, so the call waits. The GPU does while a graph is captured, and for arrays of
+    /// pointers.
+    Host,
 }
 
 impl Plan {

@@ -23,6 +23,11 @@ impl Scratch {
         (operands.iter().map(bytes).max().unwrap_or(0) / 24 + (12 << 20)) / operands[0].size
     }
 
+    /// The elements of `size` bytes that are not free.
+    pub fn used(self, size: usize) -> usize {
+        self.0 / size
+    }
+
     /// Uninitialised, with the order, count and precision of `like`. Lines are aligned, as cuBLAS likes them.
     pub fn take(&mut self, program: &mut Program, like: View, rows: usize, columns: usize) -> View {
         let (order, track): (Order, _) = (like.order, program.track as usize);

@@ -5,12 +5,13 @@ use magma_macros::precisions;
 
 use super::Reflectors;
 use crate::{
-    BatchMut, BatchRef, Order, Queue, Result, Scalar, Side, Tau, Transpose,
+    BatchMut, BatchRef, Layout, Order, Queue, Result, Scalar, Side, Tau, Transpose,
     backend::{Filling, Op, Part},
     blas::{self, Update},
     c64,
     error::require,
     matrix::{View, parts},
+    plan::Plan,
     program::{Program, Scratch},
 };
 
@@ -91,7 +92,7 @@ fn check_block(v: View, t: View) -> Result<()> {
     t.check_shape("t", v.columns, v.columns)
 }
 
-/// V is in two parts, because only its first rows need a copy to have their ones and zeros.
+/// `top` is a copy of V with its ones and zeros: all of it if that is small, which spares launches, or else its square.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     top: View,
@@ -120,10 +121,12 @@ impl Block {
     fn with_room_for_t(program: &mut Program, v: View) -> Self {
         let (k, conjugate, v, mut scratch) =
             (v.columns, v.conjugate, View { conjugate: false, ..v }, Scratch::default());
-        let [top, t] = [(); 2].map(|()| scratch.take(program, v, k, k));
-        program.push(Op::copy_part(v.row_range(0..k), top, Part::Lower));
-        program.push(Op::Fill { to: top, part: Part::Upper, with: Filling::IDENTITY });
-        Self { top, below: v.row_range(k..v.rows), t, conjugate, scratch }
+        let is_small = [k, v.count].into_iter().fold(v.rows, usize::saturating_mul) <= Scratch::room(&[v]) / 2;
+        let rows = if is_small { v.rows } else { k };
+        let [top, t] = [rows, k].map(|rows| scratch.take(program, v, rows, k));
+        program.push(Op::copy_part(v.row_range(0..rows), top, Part::Lower));
+        program.push(Op::Fill { to: top.row_range(0..k), part: Part::Upper, with: Filling::IDENTITY });
+        Self { top, below: v.row_range(rows..v.rows), t, conjugate, scratch }
     }
 
     /// With D = diag(tau), T = (I + D U)⁻¹ D, where U is the part of Vᴴ V above the diagonal.
@@ -131,8 +134,7 @@ impl Block {
         let block = Self::with_room_for_t(program, q.factors);
         let (Self { top, below, t, mut scratch, .. }, k) = (block, q.tau.rows);
         let [gram, scaled] = [(); 2].map(|()| scratch.take(program, t, k, k));
-        SET.write(program, top.adjoint(), top, gram, Part::All);
-        ADD.write(program, below.adjoint(), below, gram, Part::All);
+        inner_products(program, scratch, [top, below], [top, below], gram);
         program.push(Op::Fill { to: t, part: Part::All, with: Filling::ZERO });
         program.push(Op::copy(q.tau.transpose(), View { rows: 1, ld: t.ld + 1, order: Order::ColumnMajor, ..t }));
         SET.write(program, t, gram, scaled, Part::All);
@@ -143,7 +145,7 @@ impl Block {
     /// How many lines of as many entries as it has reflectors fit in the rest of the room, in `copies` matrices.
     fn strip(&self, operand: View, copies: usize) -> usize {
         let k = self.t.rows;
-        (Scratch::room(&[operand, self.below]) / (k * operand.count)).saturating_sub(2 * k).max(2 * k) / copies
+        (Scratch::room(&[operand, self.below]) / (k * operand.count)).saturating_sub(self.top.rows + k).max(2 * k) / copies
     }
 
     /// C = Q C, or Qᴴ C.
@@ -152,10 +154,9 @@ impl Block {
         let k = t.rows;
         for columns in even_parts(c.columns, self.strip(c, 2)) {
             let (mut scratch, c) = (self.scratch, c.column_range(columns));
-            let (c_top, c_below) = (c.row_range(0..k), c.row_range(k..c.rows));
+            let (c_top, c_below) = (c.row_range(0..top.rows), c.row_range(top.rows..c.rows));
             let [products, w] = [(); 2].map(|()| scratch.take(program, c, k, c.columns));
-            SET.write(program, top.adjoint(), c_top, products, Part::All);
-            ADD.write(program, below.adjoint(), c_below, products, Part::All);
+            inner_products(program, scratch, [top, below], [c_top, c_below], products);
             SET.write(program, if adjoint { t.adjoint() } else { t }, products, w, Part::All);
             SUBTRACT.write(program, top, w, c_top, Part::All);
             SUBTRACT.write(program, below, w, c_below, Part::All);
@@ -166,9 +167,9 @@ impl Block {
     pub fn form(&self, program: &mut Program, v: View) {
         let (&Self { top, below, t, mut scratch, .. }, k) = (self, v.columns);
         let w = scratch.take(program, t, k, k);
-        SET.write(program, t, top.adjoint(), w, Part::All);
-        program.push(Op::Fill { to: v.row_range(0..k), part: Part::All, with: Filling::IDENTITY });
-        SUBTRACT.write(program, top, w, v.row_range(0..k), Part::All);
+        SET.write(program, t, top.row_range(0..k).adjoint(), w, Part::All);
+        program.push(Op::Fill { to: v.row_range(0..top.rows), part: Part::All, with: Filling::IDENTITY });
+        SUBTRACT.write(program, top, w, v.row_range(0..top.rows), Part::All);
         for rows in even_parts(below.rows, self.strip(v, 1) - k) {
             let own = below.row_range(rows);
             let copy = { scratch }.take(program, own, own.rows, k);
@@ -176,6 +177,38 @@ impl Block {
             Update { beta: c64::ZERO, ..SUBTRACT }.write(program, copy, w, own, Part::All);
         }
     }
+}
+
+/// `to` = Vᴴ C, for their two parts. cuBLAS leaves most of the GPU idle on a small result of long sums, so those are
+/// taken as a batch of shorter ones, and added up.
+fn inner_products(program: &mut Program, mut scratch: Scratch, v: [View; 2], c: [View; 2], to: View) {
+    const TILE: usize = 64;
+    const TILES_THAT_FILL_A_GPU: usize = 256;
+    const SHORTEST_SUM: usize = 256;
+    let (long, entries) = (usize::from(v[1].rows > 0), to.rows * to.columns);
+    let room = Scratch::room(&[v[long], c[long]]).saturating_sub(scratch.used(to.size));
+    let tiles = to.rows.div_ceil(TILE) * to.columns.div_ceil(TILE);
+    let shares = (TILES_THAT_FILL_A_GPU / tiles).min(v[long].rows / SHORTEST_SUM).min(room / (entries + 1));
+    let is_dense = to.ld == to.order.minor_major(to.rows, to.columns).0;
+    let is_one = to.count == 1 && !v[long].indirect && !c[long].indirect;
+    let (mut update, mut rest) = (SET, [v, c]);
+    if is_one && is_dense && shares >= 4 && v[long].rows > 4096 {
+        let depth = v[long].rows / shares / 16 * 16;
+        let [left, right] = [v, c].map(|parts| parts[long].stacked(depth, shares));
+        let sums = scratch.take(program, View { count: shares, ..to }, to.rows, to.columns);
+        let (Update { alpha, beta, .. }, plan) = (SET, Plan::Cublas { streamed: false });
+        program.push(Op::Product { alpha, a: left.adjoint(), b: right, beta, c: sums, part: Part::All, plan });
+        let flat = |view: View, columns| View::strided(view.address, to.size, Layout::column_major(entries, columns, 1));
+        let ones = scratch.take(program, flat(to, 1), shares, 1);
+        let with = Filling::Constant { off_diagonal: c64::ONE, diagonal: c64::ONE };
+        program.push(Op::Fill { to: ones, part: Part::All, with });
+        SET.write(program, flat(sums, shares), ones, flat(to, 1), Part::All);
+        rest.iter_mut().for_each(|parts| parts[long] = parts[long].row_range(depth * shares..parts[long].rows));
+        update = ADD;
+    }
+    let [v, c] = rest;
+    update.write(program, v[0].adjoint(), c[0], to, Part::All);
+    ADD.write(program, v[1].adjoint(), c[1], to, Part::All);
 }
 
 const SET: Update = Update { alpha: c64::ONE, beta: c64::ZERO, streams_from: None };

@@ -70,10 +70,12 @@ pub(crate) fn write_ungqr(program: &mut Program, source: View, q: Reflectors) {
         }
         Plan::Large { block, .. } => {
             for panel in parts(k, Block::width(a, block)).rev() {
-                extend(program, q, panel.clone(), panel.end..a.columns);
+                let c = formed_columns(program, q, panel.clone(), panel.end..a.columns);
                 for matrices in Block::groups(a, panel.len()) {
-                    let own = q.matrices(matrices).panel(panel.clone());
-                    Block::of(program, own).form(program, own.factors);
+                    let own = q.matrices(matrices.clone()).panel(panel.clone());
+                    let block = Block::of(program, own);
+                    block.apply(program, c.matrices(matrices), false);
+                    block.form(program, own.factors);
                 }
             }
         }
@@ -86,9 +88,15 @@ pub(crate) fn write_ungqr(program: &mut Program, source: View, q: Reflectors) {
 
 /// Applies the reflectors of `panel` to `columns`, which are formed from the row below the panel's on.
 fn extend(program: &mut Program, q: Reflectors, panel: Range<usize>, columns: Range<usize>) {
+    let c = formed_columns(program, q, panel.clone(), columns);
+    q.panel(panel).apply(program, c);
+}
+
+/// What `panel` is then applied to: those `columns`, with zeros in its own rows.
+fn formed_columns(program: &mut Program, q: Reflectors, panel: Range<usize>, columns: Range<usize>) -> View {
     let c = q.factors.block(panel.start..q.factors.rows, columns);
     program.push(Op::Fill { to: c.row_range(0..panel.len()), part: Part::All, with: Filling::ZERO });
-    q.panel(panel).apply(program, c);
+    c
 }
 
 fn form_panel(program: &mut Program, q: Reflectors, panel: Range<usize>, leaf: usize) {

@@ -7,7 +7,7 @@ use super::{Steps, halves, timeline::Timeline};
 use crate::{
     backend::{Direction, Op, Track},
     matrix::{View, parts},
-    plan::{Plan, Routine},
+    plan::{Panel, Plan, Routine},
     program::Program,
 };
 
@@ -49,46 +49,52 @@ fn factor_panel<S: LargeSteps>(program: &mut Program, steps: &S, panel: Range<us
 fn look_ahead<S: LargeSteps>(program: &mut Program, steps: &S, columns: Range<usize>, plan: Plan) {
     let shape = steps.shape(columns.clone());
     let end = columns.start + shape.rows.min(shape.columns);
-    let may_use_host = |program: &Program| !shape.indirect && program.may_wait();
-    // The panel at `start`, its track, and whether the CPU takes it. What is left may be one panel.
-    let panel_at = |program: &Program, start: usize, plan| match plan {
-        Some(Plan::Large { block, ahead, on_host, .. }) => {
-            let track = if ahead { Track::Urgent } else { Track::Main };
-            (start..end.min(start.saturating_add(block)), track, on_host && may_use_host(program))
+    let may_use_host = !shape.indirect && program.may_wait();
+    // What is left may be one panel, which then follows the one `before`.
+    let panel_at = |start: usize, plan, before| match plan {
+        Some(Plan::Large { block, panel, .. }) => {
+            let place = if panel == Panel::Host && !may_use_host { Panel::Ahead } else { panel };
+            (start..end.min(start.saturating_add(block)), place)
         }
-        _ => (start..end, Track::Main, false),
+        _ => (start..end, if before == Panel::Host { Panel::Behind } else { before }),
     };
-    let factor =
-        |timeline: &mut Timeline, program: &mut Program, (panel, track, on_host): (Range<usize>, Track, bool)| {
-            timeline.step(program, track, 0..0, panel.clone(), |program| match on_host {
-                true => steps.factor_leaf(program, panel, Plan::Lapack),
-                false => factor_panel(program, steps, panel),
-            });
-        };
-    let apply = |timeline: &mut Timeline, program: &mut Program, panel: Range<usize>, to: Range<usize>| {
+    let factor = |timeline: &mut Timeline, program: &mut Program, panel: Range<usize>, place| {
+        let track = if place == Panel::Behind { Track::Main } else { Track::Urgent };
+        timeline.step(program, track, 0..0, panel.clone(), |program| match place {
+            Panel::Host => steps.factor_leaf(program, panel, Plan::Lapack),
+            _ => factor_panel(program, steps, panel),
+        });
+    };
+    let apply = |timeline: &mut Timeline, program: &mut Program, track, panel: &Range<usize>, to: Range<usize>| {
         if !to.is_empty() {
-            timeline
-                .step(program, Track::Main, panel.clone(), to.clone(), |program| steps.apply_panel(program, panel, to));
+            timeline.step(program, track, panel.clone(), to.clone(), |program| {
+                steps.apply_panel(program, panel.clone(), to);
+            });
         }
     };
 
     Timeline::run(program, |timeline, program| {
-        let (mut panel, _, on_host) = panel_at(program, columns.start, Some(plan));
-        factor(timeline, program, (panel.clone(), Track::Main, on_host));
+        let (mut panel, mut place) = panel_at(columns.start, Some(plan), Panel::Behind);
+        factor(timeline, program, panel.clone(), place);
         while !panel.is_empty() {
             let plan = (panel.end < end).then(|| program.large_plan(S::ROUTINE, steps.shape(panel.end..columns.end)));
-            let (next, track, on_host) = panel_at(program, panel.end, plan);
-            let first = if track == Track::Urgent { next.end } else { columns.end };
-            apply(timeline, program, panel.clone(), panel.end..first);
-            // The GPU must have the rest of its work before the CPU starts on a panel.
-            if !on_host {
-                factor(timeline, program, (next.clone(), track, false));
+            let next;
+            (next, place) = panel_at(panel.end, plan, place);
+            let (track, rest) =
+                if place == Panel::Behind { (Track::Main, columns.end) } else { (Track::Urgent, next.end) };
+            apply(timeline, program, track, &panel, panel.end..rest);
+            if place == Panel::Ahead {
+                timeline.catch_up(program, Track::Main);
             }
-            apply(timeline, program, panel.clone(), first..columns.end);
+            // The GPU must have the rest of its work before the CPU starts on a panel.
+            if place != Panel::Host {
+                factor(timeline, program, next.clone(), place);
+            }
+            apply(timeline, program, Track::Main, &panel, rest..columns.end);
             let (earlier, done) = (columns.start..panel.start, panel.clone());
             timeline.step(program, Track::Main, panel, earlier.clone(), |program| steps.finish(program, earlier, done));
-            if on_host {
-                factor(timeline, program, (next.clone(), track, true));
+            if place == Panel::Host {
+                factor(timeline, program, next.clone(), place);
             }
             panel = next;
         }

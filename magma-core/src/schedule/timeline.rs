@@ -32,7 +32,12 @@ impl Timeline {
         let (home, start) = (program.track(), program.signal());
         let mut timeline = Self { home, start, steps: Default::default(), awaited: Default::default() };
         write(&mut timeline, program);
-        timeline.wait(program, home, |_| true);
+        timeline.catch_up(program, home);
+    }
+
+    /// Makes `track` wait for all the steps so far.
+    pub fn catch_up(&mut self, program: &mut Program, track: Track) {
+        self.wait(program, track, |_| true);
     }
 
     pub fn step(

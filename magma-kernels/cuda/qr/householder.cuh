@@ -13,6 +13,13 @@ template <class T> struct Householder {
     return squares >= R(is_double<T> ? 0x1p-800 : 0x1p-80) && squares <= R(is_double<T> ? 0x1p800 : 0x1p80);
   }
 
+  // Whether a product with a column of squared norm `squares` has lost nothing at either end of the range.
+  DEVICE static bool is_sound(T product, R squares) {
+    const R size = fabs(signed_size(product));
+    return size <= R(is_double<T> ? 0x1p1020 : 0x1p124) &&
+           (squares >= 1 || size >= R(is_double<T> ? 0x1p-980 : 0x1p-90));
+  }
+
   // Orders entries by size, closely enough to scale by, and is 0 only for zero.
   DEVICE static unsigned size_key(T x) { return (high_word(signed_size(x)) & 0x7fffffff) | !is_zero(x); }
 

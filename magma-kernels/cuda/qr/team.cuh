@@ -1,7 +1,8 @@
-// `geqrf` of a panel that is no wider than tall, in the shared memory of a team. Eight columns at a time are factored
-// in registers, and then applied to the rest. `pivots` stands for tau.
+// `geqrf` of a panel that is no wider than tall, in the shared memory of a team. Eight columns at a time are factored,
+// at once if their Gram matrix allows it, and then applied to the rest. `pivots` stands for tau.
 #pragma once
 #include "qr/block_reflector.cuh"
+#include "qr/gram.cuh"
 #include "qr/window.cuh"
 
 namespace magma {
@@ -28,7 +29,8 @@ template <class T, int R, bool Cluster, bool Tensor, Order O> struct TeamQr {
   const WindowRows<R> mine;
   const int top = team.rank * mine.rows, m = args.shape.m, n = args.shape.n;
   QrWindow<T, Cluster> window{team, parts, mine.warps, mine.post_alone(team)};
-  BlockReflector<T, 8, Cluster, Tensor> reflector{team, parts, n};
+  BlockReflector<T, 8, Cluster, Tensor> reflector{team, parts, n, true};
+  GramWindow<T>& gram = *parts.take<GramWindow<T>>(1);
   // Row j has the negated products of reflector j with those before it, and then its tau.
   T* const triangle = parts.take<T>(64);
   const Slice<T> slice = Slice<T>::take(parts, mine.rows, n);
@@ -43,17 +45,64 @@ template <class T, int R, bool Cluster, bool Tensor, Order O> struct TeamQr {
   }
 
   DEVICE void factor(long long k) {
-    slice.fetch(mine.rows, round_up(n, 8), args.source.template at<T, O>(k), top, m, n, [](int j) { return j; });
+    T* const taus = args.pivots.template start<T>(k);
+    const auto exists = [&](int i, int j) { return i < m - top && j < n; };
+    slice.fetch(mine.rows, n, args.source.template at<T, O>(k).from(top, 0), exists);
     wait_for_copies();
     ROLLED for (int first = 0; first < n; first += 8) {
       sync_block();
-      if (!window.alone || mine.warp < mine.warps) factor_eight(first, args.pivots.template start<T>(k));
-      sync_block();
-      if (first + 8 < n) update_right(first);
+      // The rows above `first` are finished. They take no part, so that an infinity in them does not spread.
+      const bool at_once = first + 8 <= n && factor_at_once(first, taus);
+      if (!at_once) {
+        if (!window.alone || mine.warp < mine.warps) factor_eight(first, taus);
+        sync_block();
+        if (first + 8 < n) find_multiples(first);
+      }
+      if (first + 8 >= n) break;
+      const auto pair = [&](int i, int j) { return Pair<T>{{v(first, i, j), v(first, i, j + 1)}}; };
+      reflector.update(slice.from(0, first + 8), mine.rows, n - first - 8, pair, first + 8 * at_once - top);
     }
-    const Matrix<T, O> a = args.factors.template at<T, O>(k);
-    slice.template for_each<O>(min(mine.rows, m - top), n, [&](int i, int j) { a(top + i, j) = slice.row(i)[j]; });
+    slice.store(mine.rows, n, args.factors.template at<T, O>(k).from(top, 0), exists);
     sync_block();
+  }
+
+  DEVICE T v(int first, int i, int j) const { return reflector_entry(slice.row(i)[first + j], top + i, first + j); }
+
+  // Factors eight columns, finishes their rows and makes `reflector.w`, or else changes nothing. All blocks decide on
+  // the same bits.
+  DEVICE bool factor_at_once(int first, T* taus) {
+    const int columns = n - first, diagonal = first - top, holder = unsigned(first) / unsigned(mine.rows);
+    const Slice<T> own = slice.from(0, first);
+    typename decltype(reflector)::Band band = {};
+    reflector.add(
+        band, max(diagonal, 0), mine.rows, columns, [&](int j) { return own.from(0, j); },
+        [&](int i, int j) { return own.row(i)[j]; });
+    reflector.sum(team, band, columns, holder, own.from(diagonal));
+    const T *const products = reflector.products, *const rows = products + 8 * columns;
+    bool is_accepted = true;
+    if (mine.warp == 0) is_accepted = gram.factor(products, rows);
+    else ROLLED for (int i = 32 + thread_index(); i < 8 * columns; i += block_threads() - 32) {
+      is_accepted &= gram.takes(products[i], -real_part(products[i % 8 * 9]));
+    }
+    if (sync_block_any(!is_accepted)) return false;
+
+    if (team.rank == 0 && thread_index() < 8) taus[first + thread_index()] = gram.taus[thread_index()];
+    // The first threads take rows, and the last ones columns.
+    ROLLED for (int i = max(diagonal, 0) + thread_index(); i < mine.rows; i += block_threads()) {
+      T row[8];
+      read_packs(row, i < diagonal + 8 ? gram.factors[i - diagonal] : own.row(i));
+      if (i >= diagonal + 8) gram.finish_row(row);
+      write_packs(own.row(i), row);
+    }
+    ROLLED for (int c = 8 + block_threads() - 1 - thread_index(); c < columns; c += block_threads()) {
+      T r[8], w[8];
+      read_packs(r, products + 8 * c), read_packs(w, rows + 8 * c);
+      gram.finish_column(r, w);
+      UNROLL for (int i = 0; i < 8; i++) reflector.w.row(i)[c - 8] = w[i];
+      if (team.rank == holder) UNROLL for (int i = 0; i < 8; i++) own.row(diagonal + i)[c] = r[i];
+    }
+    sync_block();
+    return true;
   }
 
   DEVICE void factor_eight(int first, T* taus) {
@@ -70,19 +119,16 @@ template <class T, int R, bool Cluster, bool Tensor, Order O> struct TeamQr {
     }
   }
 
-  // The rows above `first` are finished. They take no part, so that an infinity in them does not spread.
-  DEVICE void update_right(int first) {
-    const int columns = n - first - 8, skipped = min(max(first - top, 0), mine.rows);
-    const Slice<T> c = slice.from(0, first + 8);
-    const auto v = [&](int i, int j) { return reflector_entry(slice.row(i)[first + j], top + i, first + j); };
+  // Makes `reflector.w` from the reflectors themselves.
+  DEVICE void find_multiples(int first) {
+    const int columns = n - first - 8;
     typename decltype(reflector)::Band band = {};
     reflector.add(
-        band, mine.rows - skipped, columns, [&](int i, int j) { return c.row(skipped + i)[j]; },
-        [&](int i, int j) { return v(skipped + i, j); });
+        band, max(first - top, 0), mine.rows, columns, [&](int j) { return slice.from(0, first + 8 + j); },
+        [&](int i, int j) { return v(first, i, j); });
     reflector.sum(team, band, columns);
     reflector.solve(
         0, columns, [&](int j) { return triangle[9 * j]; }, [&](int j, int i) { return triangle[8 * j + i]; });
-    reflector.update(c, mine.rows, columns, v, skipped);
   }
 };
 

@@ -61,7 +61,7 @@ template <class T, bool Cluster> struct QrWindow {
       const R below = shuffle<32>(real_part(total), 0), squares = add_square(below, alpha);
       const bool has_x = diagonal + 1 < m;
       H h = H::of(alpha, squares, !has_x);
-      const bool is_lost = has_x && (!(below > 0) || (column < live && !is_sound(total, squares)));
+      const bool is_lost = has_x && (!(below > 0) || (column < live && !H::is_sound(total, squares)));
       if (__builtin_expect(warp_any(is_lost || !H::is_moderate(squares)), false)) {
         // The norm is taken at eight scales at once. Then the column becomes v, and gives its products anew.
         rows.read(live, [&](const Eight& a, int row) {
@@ -103,20 +103,6 @@ template <class T, bool Cluster> struct QrWindow {
     team.next_turn();
   }
 
- private:
-  // From the largest normal power of two that has a normal inverse, down to that.
-  DEVICE static R power(int i) {
-    using N = Normaliser<T>;
-    return N{(2 * N::bias - 1 - 2 * (N::bias - 1) / 7 * i) << N::shift}.power();
-  }
-
-  // Whether a product with a column of squared norm `squares` has lost nothing at either end of the range.
-  DEVICE static bool is_sound(T product, R squares) {
-    const R size = fabs(signed_size(product));
-    return size <= R(is_double<T> ? 0x1p1020 : 0x1p124) &&
-           (squares >= 1 || size >= R(is_double<T> ? 0x1p-980 : 0x1p-90));
-  }
-
   // The warp's sum of the lane's column. Each round halves the columns that a lane carries.
   DEVICE static T warp_total(Eight& sums) {
     UNROLL for (int half = 4; half > 0; half /= 2) UNROLL for (int c = 0; c < half; c++) {
@@ -125,6 +111,13 @@ template <class T, bool Cluster> struct QrWindow {
       sums[c] = add(kept, shuffle_xor(given, 4 * half));
     }
     return group_sum<4>(sums[0]);
+  }
+
+ private:
+  // From the largest normal power of two that has a normal inverse, down to that.
+  DEVICE static R power(int i) {
+    using N = Normaliser<T>;
+    return N{(2 * N::bias - 1 - 2 * (N::bias - 1) / 7 * i) << N::shift}.power();
   }
 
   DEVICE static T column_total(const Eight* parts, int count) {

@@ -36,7 +36,8 @@ template <class T, int Side, int Rhs, class S, Order OrderA, Order OrderX> struc
     const auto start = [&](int step) { return Side * (forward ? step : (n - 1) / Side - step); };
     const int top = start(ticket.step);
     const auto fetch = [&](int step) {
-      tile(step).fetch(Side, Side, a, top, n, n, [&](int j) { return start(step) + j; });
+      const int left = start(step);
+      tile(step).fetch(Side, Side, a.from(top, left), [&](int i, int j) { return i < n - top && j < n - left; });
     };
     const auto entry = [&](int i, int c) { return i < n && c < columns ? b(i, c) : T{}; };
 

@@ -17,25 +17,34 @@ template <class T> struct Slice {
   DEVICE T* row(int i) const { return origin + i * pitch; }
   DEVICE Slice from(int i, int column = 0) const { return {row(i) + column, pitch}; }
 
-  // Deals out the places, with a warp's lanes on neighbours in a matrix of order `O`.
+  // Deals out tiles of 32 x 8 to the warps, whose lanes go to neighbours in a matrix of order `O`. `visit(i, j, down,
+  // across)` gets a lane's first place in a tile, and a constant step from there.
   template <Order O, class Visit> DEVICE static void for_each(int rows, int columns, Visit visit) {
-    const int warps = block_threads() / 32, warp = thread_index() / 32, lane = lane_index();
-    if constexpr (O == Order::ColumnMajor) {
-      ROLLED for (int i = lane; i < rows; i += 32) UNROLL_BY(4) for (int j = warp; j < columns; j += warps) visit(i, j);
-    } else {
-      ROLLED for (int j = lane % 8; j < columns; j += 8) {
-        UNROLL_BY(4) for (int i = thread_index() / 8; i < rows; i += 4 * warps) visit(i, j);
+    const int warps = block_threads() / 32, lane = lane_index(), height = round_up(rows, 32);
+    if (rows <= 0) return;
+    ROLLED for (int top = 32 * warp_index(), left = 0;; top += 32 * warps) {
+      ROLLED while (top >= height) top -= height, left += 8;
+      if (left >= columns) break;
+      UNROLL for (int e = 0; e < 8; e++) {
+        O == Order::ColumnMajor ? visit(top + lane, left, 0, e) : visit(top + lane / 8, left + lane % 8, 4 * e, 0);
       }
     }
   }
 
-  // Starts to fill `rows` x `columns` with the rows of `a` from `top` on, where `a` is `m` x `n`, and zeros past it.
-  // `column_of(j)` is the column of `a` that goes to column j.
-  template <Order O, class ColumnOf>
-  DEVICE void fetch(int rows, int columns, Matrix<T, O> a, int top, int m, int n, ColumnOf column_of) const {
-    for_each<O>(rows, columns, [&](int i, int j) {
-      const bool exists = i < m - top && column_of(j) < n;
-      fetch_value(row(i) + j, exists ? &a(top + i, column_of(j)) : a.start, exists ? sizeof(T) : 0);
+  // Starts to fill the tiles of `rows` x `columns` with the entries of `a` that `exist(i, j)`, and zeros. Column j goes
+  // to `j ^ flip`.
+  template <Order O, class Exist>
+  DEVICE void fetch(int rows, int columns, Matrix<T, O> a, Exist exist, int flip = 0) const {
+    for_each<O>(rows, columns, [&](int i, int j, int down, int across) {
+      fetch_value(row(i + down) + ((j + across) ^ flip), a.from(i, j).from(down, across).start,
+                  exist(i + down, j + across) ? sizeof(T) : 0);
+    });
+  }
+
+  // Stores the entries that are `wanted(i, j)`, in the tiles of `rows` x `columns`.
+  template <Order O, class Wanted> DEVICE void store(int rows, int columns, Matrix<T, O> a, Wanted wanted) const {
+    for_each<O>(rows, columns, [&](int i, int j, int down, int across) {
+      store_value_if(wanted(i + down, j + across), a.from(i, j).from(down, across).start, row(i + down)[j + across]);
     });
   }
 
@@ -44,21 +53,22 @@ template <class T> struct Slice {
   template <int Depth, bool Tensor, class Left, class Wanted>
   DEVICE void subtract(int rows, int columns, Left left, Slice right, Wanted wanted) const {
     constexpr int G = Depth * sizeof(T) > 128 ? 2 : 4;
-    const int warps = block_threads() / 32, slabs = rows / (8 * G), shares = max(warps / slabs, 1);
-    ROLLED for (int job = warp_index(); job < slabs * shares; job += warps) {
+    const int warps = block_threads() / 32, slabs = rows / (8 * G), shares = max(unsigned(warps) / slabs, 1u);
+    ROLLED for (unsigned job = warp_index(); job < unsigned(slabs * shares); job += warps) {
       const int top = job % slabs * 8 * G;
       Pair<T> fragments[Depth / 8][G];
+      T* places[G];
       bool is_wanted[G];
       UNROLL for (int g = 0; g < G; g++) {
         const int i = top + 8 * g + Fragment<T>::row();
-        is_wanted[g] = wanted(i);
+        is_wanted[g] = wanted(i), places[g] = row(i) + Fragment<T>::column();
         UNROLL for (int k = 0; k < Depth; k += 8) fragments[k / 8][g] = left(i, k + Fragment<T>::column());
       }
       ROLLED for (int column = job / slabs * 8; column < columns; column += 8 * shares) {
         Accumulator<T, G, 8, Tensor> tile;
-        tile.load(from(top, column));
+        UNROLL for (int g = 0; g < G; g++) tile.set_fragment(g, 0, Pair<T>::in(places[g] + column));
         UNROLL for (int k = 0; k < Depth; k += 8) tile.subtract(fragments[k / 8], right.from(k, column));
-        tile.store(from(top, column), [&](int g) { return is_wanted[g]; });
+        UNROLL for (int g = 0; g < G; g++) if (is_wanted[g]) Pair<T>::in(places[g] + column) = tile.fragment(g, 0);
       }
     }
   }

@@ -25,7 +25,7 @@ struct SharedParts {
 };
 
 template <bool Cluster> class Team {
-  static constexpr int counter_bytes = 128;
+  static constexpr int counter_bytes = 128, most_in_cluster = 16;
   Mailbox* mailboxes;
   unsigned* counter;
   unsigned long long mirror;
@@ -39,6 +39,7 @@ template <bool Cluster> class Team {
   }
 
  public:
+  static constexpr int no_copy = most_in_cluster;
   int rank, blocks;
   long long first_job, teams;  // a team takes every `teams`-th job
 
@@ -70,10 +71,17 @@ template <bool Cluster> class Team {
     else *in_mirror(place, to) = value;
   }
 
-  // This thread is number `copy` of `copies` that have the same value, and share the work.
+  // This thread is number `copy` of `copies` that have the same value, and share the work; with `no_copy` it posts
+  // nothing. `copies` is a constant power of two, as is the size of a cluster, because a condition on each post would be
+  // a branch that takes longer than the post.
   template <class V> DEVICE void post_to_all(Channel channel, V* place, V value, int copy = 0, int copies = 1) const {
     if constexpr (Cluster) {
-      ROLLED for (int to = copy; to < blocks; to += copies) mailboxes[int(channel)].send(place, value, to);
+      if (copy >= blocks) return;
+      UNROLL for (int i = 0; i < most_in_cluster; i++) {
+        if (i * copies >= most_in_cluster || (i > 0 && (i & (i - 1)) == 0 && i * copies >= blocks)) break;
+        // Each block starts with another, so that they do not all queue for one.
+        mailboxes[int(channel)].send(place, value, (i * copies + copy) ^ rank);
+      }
     } else if (copy == 0) {
       *in_mirror(place, -1) = value;
     }
@@ -99,24 +107,33 @@ template <bool Cluster> class Team {
     }
   }
 
-  // Adds up the blocks' `packs` packs in the order of rank, so that all get the same bits. Each block adds a share, for
-  // which `inbox` has room for `blocks` more. `own(i)` is this block's pack i.
-  template <class T, class Own> DEVICE void sum(Pack<T>* totals, int packs, Pack<T>* inbox, Own own) {
-    const int share = divide_up(packs, blocks), first = rank * share, mine = max(min(share, packs - first), 0);
+  // The packs that the `inbox` of a `sum` needs.
+  DEVICE int inbox_packs(int packs, bool has_holder) const { return (blocks + has_holder) * divide_up(packs, blocks); }
+
+  // Adds up the blocks' `packs` packs in the order of rank, so that all get the same bits. Each block adds a share.
+  // `own(i)` is this block's pack i. If there is a `holder`, its `held(i)` travel along, and follow the totals.
+  template <class T, class Own, class Held>
+  DEVICE void sum(Pack<T>* totals, int packs, Pack<T>* inbox, Own own, int holder, Held held) {
+    const int share = divide_up(packs, blocks), extra = holder >= 0;
+    const auto share_of = [&](int owner) { return max(min(share, packs - owner * share), 0); };
     ROLLED for (int i = thread_index(); i < packs; i += block_threads()) {
-      const int owner = i / share;
-      post(inbox + (i - owner * share) * blocks + rank, own(i), owner);
+      const int owner = unsigned(i) / unsigned(share);
+      Pack<T>* const place = inbox + i - owner * share;
+      post(place + rank * share_of(owner), own(i), owner);
+      if (rank == holder) post(place + blocks * share_of(owner), held(i), owner);
     }
-    receive(Channel::Scatter, inbox, 16 * mine * blocks);
-    ROLLED for (int i = thread_index(); i < mine; i += block_threads()) {
-      post_to_all(Channel::Gather, totals + first + i, sum_of_packs(inbox + i * blocks, blocks, 1));
+    const int mine = share_of(rank);
+    receive(Channel::Scatter, inbox, 16 * mine * (blocks + extra));
+    ROLLED for (int i = thread_index(); i < mine * (1 + extra); i += block_threads()) {
+      const Pack<T> pack = i < mine ? sum_of_packs(inbox + i, blocks, mine) : inbox[(blocks - 1) * mine + i];
+      post_to_all(Channel::Gather, totals + rank * share + (i < mine ? i : packs + i - mine), pack);
     }
-    receive(Channel::Gather, totals, 16 * packs);
+    receive(Channel::Gather, totals, 16 * packs * (1 + extra));
   }
 
   template <class T> DEVICE static Pack<T> sum_of_packs(const Pack<T>* packs, int count, int stride) {
     Pack<T> total = {};
-    UNROLL_BY(4) for (int i = 0; i < count; i++) {
+    UNROLL_BY(8) for (int i = 0; i < count; i++) {
       const Pack<T> pack = packs[i * stride];
       UNROLL for (int e = 0; e < pack.size; e++) total.at[e] = add(total.at[e], pack.at[e]);
     }

@@ -12,6 +12,7 @@ pub enum Blas {
     Dots { a: Order, packed: bool },
     Elementwise { walk: Walk, packed: bool, constant: bool },
     Transpose,
+    Mirror,
     FillFailed,
     SwapRows { a: Order },
     MatrixAddresses,
@@ -46,6 +47,7 @@ impl Blas {
                 instance!(Elementwise, "Elementwise", "blas/elementwise.cuh", 80, walk, packed, constant)
             }
             Self::Transpose => instance!(Elementwise, "Transpose", "blas/transpose.cuh", 64),
+            Self::Mirror => instance!(Elementwise, "Mirror", "blas/mirror.cuh", 64),
             Self::FillFailed => instance!(Elementwise, "FillFailed", "blas/fill_failed.cuh", 32),
             Self::SwapRows { a } => instance!(Swap, "SwapRows", "blas/swap_rows.cuh", 128, Cpp(a)),
             Self::MatrixAddresses => instance!(Elementwise, "MatrixAddresses", "blas/addresses.cuh", 32),

@@ -8,7 +8,7 @@ use crate::{ChunkShape, Order, Sweeps};
 #[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Teamwork {
-    Lu { rows: u8, cluster: bool, tensor: bool, registers: u8, a: Order },
+    Lu { rows: u8, cluster: bool, alone: bool, tensor: bool, registers: u8, a: Order },
     Qr { rows: u8, cluster: bool, tensor: bool, registers: u8, a: Order },
     TallQr { a: Order },
     Reflect { width: u8, cluster: bool, tensor: bool, v: Order, c: Order },
@@ -24,8 +24,8 @@ impl Teamwork {
 
     pub(super) fn instance(self) -> Instance {
         match self {
-            Self::Lu { rows, cluster, tensor, registers, a } => {
-                instance!(TeamFactor, "TeamLu", "lu/team.cuh", registers, rows, cluster, tensor, Cpp(a))
+            Self::Lu { rows, cluster, alone, tensor, registers, a } => {
+                instance!(TeamFactor, "TeamLu", "lu/team.cuh", registers, rows, cluster, alone, tensor, Cpp(a))
             }
             Self::Qr { rows, cluster, tensor, registers, a } => {
                 instance!(TeamFactor, "TeamQr", "qr/team.cuh", registers, rows, cluster, tensor, Cpp(a))

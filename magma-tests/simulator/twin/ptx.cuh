@@ -165,6 +165,9 @@ DEVICE void prefetch(const void*) {}
 
 enum class Use { Once, Again };
 
+template <class V> DEVICE void store_if(bool wanted, V* global, V value) {
+  if (wanted) *global = value;
+}
 template <Use, class V> DEVICE void store(V* global, V value) { *global = value; }
 
 // The target holds NaN from the start of a copy until the wait.

@@ -170,9 +170,9 @@ const KINDS: [&str; 19] = [
     "'team', blocks = #, cluster = ?, warps = #, rows = #, tensor = ?",
     "'tall', blocks = #",
     "'split', blocks = #, cluster = ?, width = #, columns = #, tensor = ?",
-    "'flow', height = #, width = #, warps = #, tensor = ?, registers = #",
+    "'flow', side = #, tensor = ?, registers = #",
     "'products', block = #",
-    "'large', block = #, ahead = ?, on_host = ?, above = #",
+    "'large', block = #, panel = 'ahead', by_rows = ?, above = #",
     "'halved', above = #",
     "'relay', side = #",
 ];

@@ -64,14 +64,14 @@ fn one_of_each(precision: Precision, tensor: bool, cluster: bool) -> Vec<Kernel>
             Template::ChunkedReflect { .. } => Template::ColumnQr { a, form_q: false },
             Template::ColumnQr { .. } => Template::ScanDiagonal { lanes: 8 },
             Template::ScanDiagonal { .. } => {
-                Template::Team(Teamwork::Lu { rows: 2, cluster, tensor, registers: 255, a })
+                Template::Team(Teamwork::Lu { rows: 2, cluster, alone: cluster, tensor, registers: 255, a })
             }
             Template::Team(team) => Template::Team(match team {
                 Teamwork::Lu { .. } => Teamwork::Qr { rows: 2, cluster, tensor, registers: 255, a },
                 Teamwork::Qr { .. } => Teamwork::TallQr { a },
                 Teamwork::TallQr { .. } => Teamwork::Reflect { width: 8, cluster, tensor, v: a, c: x },
                 Teamwork::Reflect { .. } => {
-                    Teamwork::FlowCholesky { shape: ChunkShape { warps: 1, ..chunk }, a, packed: false }
+                    Teamwork::FlowCholesky { shape: ChunkShape { width: 32, ..chunk }, a, packed: false }
                 }
                 Teamwork::FlowCholesky { .. } => {
                     let sweeps = Sweeps::upper(Diagonal::Stored);
@@ -85,7 +85,8 @@ fn one_of_each(precision: Precision, tensor: bool, cluster: bool) -> Vec<Kernel>
                 Blas::WarpProduct { .. } => Blas::Dots { a, packed: true },
                 Blas::Dots { .. } => Blas::Elementwise { walk: Walk::Columns, packed: true, constant: false },
                 Blas::Elementwise { .. } => Blas::Transpose,
-                Blas::Transpose => Blas::FillFailed,
+                Blas::Transpose => Blas::Mirror,
+                Blas::Mirror => Blas::FillFailed,
                 Blas::FillFailed => Blas::MatrixAddresses,
                 Blas::MatrixAddresses => return None,
             }),

@@ -86,8 +86,8 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
                 }
             }
         }),
-        Op::FactorAndSolve { .. } | Op::Invert { .. } | Op::Cholesky { x: Some(_), .. } => {
-            unreachable!("no fused plan fits the host")
+        Op::FactorAndSolve { .. } | Op::Invert { .. } | Op::Cholesky { x: Some(_), .. } | Op::Mirror { .. } => {
+            unreachable!("these are for a GPU alone")
         }
         Op::Transfer { .. } | Op::Order(_) => unreachable!("the host has one memory and one track"),
     }

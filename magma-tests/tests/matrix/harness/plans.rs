@@ -1,7 +1,7 @@
 //! Short names for the plans that the tables force.
 
 use magma_core::plan::{
-    ChunkShape, LaneShape, PanelShape, Plan, Problem, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape,
+    ChunkShape, FlowShape, LaneShape, Panel, PanelShape, Plan, Problem, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape,
     WarpShape,
 };
 
@@ -89,20 +89,24 @@ pub fn split(size: Blocks, width: u8, columns: u8, tensor: bool) -> Plan {
     Plan::Split(ReflectShape { blocks, cluster: matches!(size, Blocks::Cluster(_)), width, columns, tensor })
 }
 
-pub fn flow(height: u8, width: u8, tensor: bool) -> Plan {
-    Plan::Flow(ChunkShape { height, width, warps: width / height, tensor, registers: 0 })
+pub fn flow(side: u8, tensor: bool) -> Plan {
+    Plan::Flow(FlowShape { side, tensor, registers: 255 })
 }
 
 pub fn relay(side: u8) -> Plan {
     Plan::Relay(RelayShape { side })
 }
 
-pub fn large(block: usize, ahead: bool) -> Plan {
-    Plan::Large { block, ahead, on_host: false, above: 0 }
+pub fn large(block: usize, panel: Panel) -> Plan {
+    Plan::Large { block, panel, by_rows: false, above: 0 }
+}
+
+pub fn large_by_rows(block: usize) -> Plan {
+    Plan::Large { block, panel: Panel::Beside, by_rows: true, above: 0 }
 }
 
 pub fn hybrid(block: usize) -> Plan {
-    Plan::Large { block, ahead: true, on_host: true, above: 0 }
+    large(block, Panel::Host)
 }
 
 /// `plan` with a cap on registers under which it fits all of `problems`.
@@ -115,7 +119,6 @@ pub fn capped(plan: Plan, problems: &[Problem]) -> Plan {
         Plan::Vector(shape) => Plan::Vector(VectorShape { registers, ..shape }),
         Plan::Lanes(shape) => Plan::Lanes(LaneShape { registers, ..shape }),
         Plan::Chunked(shape) => Plan::Chunked(ChunkShape { registers, ..shape }),
-        Plan::Flow(shape) => Plan::Flow(ChunkShape { registers, ..shape }),
         Plan::Product(shape) => Plan::Product(ProductShape { registers, ..shape }),
         _ => plan,
     });

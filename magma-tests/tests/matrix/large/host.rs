@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::iproduct;
 use magma_core::{
     Batch, Info, Layout, Order, Pivots, Queue, Scalar, Tau, Transpose, Uplo, c64, host,
-    plan::{Plan, Problem, Routine},
+    plan::{Panel, Plan, Problem, Routine},
 };
 use magma_macros::precisions;
 use magma_tests::{
@@ -72,7 +72,7 @@ fn each_way<T: Scalar>(
         return Ok(());
     }
     let orders = [Order::ColumnMajor, Order::RowMajor].into_iter().take(if depth() == Depth::Full { 2 } else { 1 });
-    for (&(m, n), plan, order) in iproduct!(shapes, [blocked(16, 16), large(4, true)], orders) {
+    for (&(m, n), plan, order) in iproduct!(shapes, [blocked(16, 16), large(4, Panel::Ahead)], orders) {
         let problem = Problem { m, ..Problem::square(routine, T::PRECISION, n, COUNT) };
         let queue = Sweep::new(plan, &[]).trial(problem).planned(&queue())?;
         check(&queue, m, n, order).with_context(|| format!("{problem}, {plan}, {order:?}"))?;

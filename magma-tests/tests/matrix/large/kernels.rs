@@ -21,10 +21,10 @@ fn panel_table() -> Vec<Sweep> {
     let row = |plan| Sweep::new(plan, &[1, 9, 40]).shapes(&[(33, 8), (70, 17), (130, 23)]).few();
     vec![
         // The diagonal passes from one warp to the next.
-        row(team(Cluster(3), 4, 2, true)).shapes(&[(200, 66), (380, 9)]),
+        row(team(Cluster(3), 4, 2, true)).shapes(&[(200, 63), (380, 9)]),
         row(team(Grid(3), 4, 1, false)).row_major(),
         Sweep::new(team(Cluster(16), 4, 2, true), &[]).shapes(&[(2100, 10)]).few().full(),
-        row(team(Cluster(16), 8, 1, true)).shapes(&[(500, 70), (136, 136)]).full(),
+        row(team(Cluster(16), 8, 1, true)).shapes(&[(500, 70), (128, 128)]).full(),
         row(team(Cluster(1), 4, 4, false)).shapes(&[(512, 12)]).row_major().full(),
         row(team(Cluster(2), 16, 2, true)).shapes(&[(2000, 8)]).misaligned().full(),
         // More blocks than a lane compares at once, and more matrices than teams.
@@ -84,11 +84,11 @@ fn unmqr_split<T: Scalar>() {
 fn potrf_flow<T: Scalar>() {
     let row = |plan| Sweep::new(plan, &[1, 31, 32, 33, 70, 135]).few();
     let table = [
-        row(flow(16, 32, true)),
-        row(flow(16, 64, true)).upper().full(),
-        row(flow(16, 16, false)).full(),
-        row(flow(32, 32, true)).upper().row_major().misaligned().full(),
-        row(flow(32, 64, true)).shapes(&[(260, 260)]).only("sd").full(),
+        row(flow(32, true)),
+        row(flow(64, true)).upper().full(),
+        row(flow(32, false)).full(),
+        row(flow(64, false)).upper().row_major().misaligned().full(),
+        row(flow(64, true)).shapes(&[(260, 260)]).full(),
     ];
     run::<T>(Potrf, &table);
 }

@@ -2,11 +2,11 @@
 
 use magma_core::{
     Precision,
-    plan::{Plan, Problem, Routine::*},
+    plan::{Panel, Plan, Problem, Routine::*},
 };
 
 use crate::harness::{
-    plans::{Blocks::*, flow, large, relay, split, team},
+    plans::{Blocks::*, flow, large, large_by_rows, relay, split, team},
     storage::Placement,
     sweep::Sweep,
     trial::Trial,
@@ -17,10 +17,11 @@ pub fn samples(precision: Precision) -> Vec<Trial> {
     let (plain, cluster) = (|plan| Sweep::new(plan, &[]), team(Cluster(3), 4, 2, true));
     let rows = [
         (Getrf, 70, 17, plain(cluster), Placement::Odd),
-        (Getrf, 70, 50, plain(large(16, true)).step(Getrf, cluster), Placement::Tight),
+        (Getrf, 70, 50, plain(large(16, Panel::Ahead)).step(Getrf, cluster), Placement::Tight),
         (Getrf, 70, 17, plain(Plan::Halved { above: 8 }).step(Getrf, cluster), Placement::Pointers),
+        (Getrf, 70, 70, plain(large_by_rows(16)).step(Getrf, cluster), Placement::Odd),
         (Getrs, 70, 70, plain(relay(32)), Placement::Odd),
-        (Potrf, 70, 70, plain(flow(16, 32, true)), Placement::Pointers),
+        (Potrf, 70, 70, plain(flow(32, true)), Placement::Pointers),
         (Geqrf, 70, 17, plain(cluster), Placement::Aligned),
         (Geqrf, 70, 5, plain(Plan::Tall { blocks: 2 }), Placement::Odd),
         (Unmqr, 70, 20, plain(split(Cluster(3), 16, 16, true)), Placement::Odd),

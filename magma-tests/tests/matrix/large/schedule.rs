@@ -2,7 +2,7 @@
 
 use magma_core::{
     Scalar,
-    plan::{
+    plan::{Panel, 
         Plan,
         Routine::{self, Geqrf, Getrf, Potrf, Ungqr, Unmqr},
     },
@@ -11,7 +11,7 @@ use magma_macros::precisions;
 
 use crate::{
     harness::{
-        plans::{Blocks::*, flow, hybrid, large, split, team},
+        plans::{Blocks::*, flow, hybrid, large, large_by_rows, split, team},
         sweep::{Sweep, run},
     },
     qr::every_product,
@@ -21,12 +21,13 @@ fn factorization<T: Scalar>(routine: Routine, shapes: &[(usize, usize)], teams: 
     let row = |plan| Sweep::new(plan, &[]).shapes(shapes).few();
     let with_teams = |row: Sweep| teams.iter().fold(row, |row, &(routine, plan)| row.step(routine, plan));
     let table = [
-        with_teams(row(large(16, true))),
+        with_teams(row(large(16, Panel::Ahead))),
+        with_teams(row(large_by_rows(12))).full(),
         row(hybrid(16)).full(),
         row(hybrid(12)),
-        row(large(12, false)).full(),
+        row(large(12, Panel::Behind)).full(),
         row(hybrid(12)).single().full(),
-        with_teams(row(large(5, true)).row_major().full()),
+        with_teams(row(large(5, Panel::Ahead)).row_major().full()),
         row(hybrid(16)).upper().misaligned().full(),
         with_teams(Sweep::new(Plan::Halved { above: 4 }, &[5, 11, 37]).few().full()),
     ];
@@ -42,7 +43,7 @@ fn getrf_large<T: Scalar>() {
 #[precisions]
 #[test]
 fn potrf_large<T: Scalar>() {
-    factorization::<T>(Potrf, &[(70, 70), (49, 49), (16, 16)], &[(Potrf, flow(16, 32, true))]);
+    factorization::<T>(Potrf, &[(70, 70), (49, 49), (16, 16)], &[(Potrf, flow(32, true))]);
 }
 
 #[precisions]
@@ -50,14 +51,14 @@ fn potrf_large<T: Scalar>() {
 fn geqrf_large<T: Scalar>() {
     let teams = [(Geqrf, team(Cluster(3), 4, 2, true)), (Unmqr, Plan::Products { block: 16 })];
     factorization::<T>(Geqrf, &[(90, 50), (50, 16), (49, 70)], &teams);
-    let row = Sweep::new(large(16, true), &[70]).few().step(teams[0].0, teams[0].1);
+    let row = Sweep::new(large(16, Panel::Ahead), &[70]).few().step(teams[0].0, teams[0].1);
     run::<T>(Geqrf, &[row.step(Unmqr, split(Cluster(3), 16, 16, true)).full()]);
 }
 
 #[precisions]
 #[test]
 fn ungqr_large<T: Scalar>() {
-    let row = Sweep::new(large(12, true), &[1, 40]).shapes(&[(70, 12), (70, 33)]).few();
+    let row = Sweep::new(large(12, Panel::Ahead), &[1, 40]).shapes(&[(70, 12), (70, 33)]).few();
     let by_products = row.clone().step(Unmqr, Plan::Products { block: 8 });
     run::<T>(
         Ungqr,

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use magma_core::{
     Precision, Trace,
-    plan::{Plan, Problem, Routine},
+    plan::{Panel, Plan, Problem, Routine},
 };
 
 use crate::harness::{
@@ -26,7 +26,7 @@ fn trial(routine: Routine, plan: Plan) -> Trial {
 
 #[test]
 fn the_trace_has_later_panels_beside_the_updates() -> Result<()> {
-    let (trace, trial) = (Trace::new(), trial(Routine::Getrf, large(16, true)));
+    let (trace, trial) = (Trace::new(), trial(Routine::Getrf, large(16, Panel::Ahead)));
     call::and_check::<f64>(&trial.planned(&queue())?.with_trace(&trace), &trial)?;
     let timeline = trace.timeline()?;
     let places = |name: &str| {
@@ -53,7 +53,7 @@ fn the_trace_has_later_panels_beside_the_updates() -> Result<()> {
 #[test]
 fn looking_ahead_changes_no_bit() -> Result<()> {
     for routine in [Routine::Getrf, Routine::Potrf, Routine::Geqrf] {
-        let trial = trial(routine, large(16, true));
+        let trial = trial(routine, large(16, Panel::Ahead));
         let queue = trial.planned(&queue())?;
         let (mut call, mut results) = (call::new::<f64>(&queue, &trial)?, Vec::new());
         for _ in 0..6 {

@@ -132,9 +132,12 @@ fn transpose(element: Element, from: View, to: View, update: Update) -> Launch {
 }
 
 pub(super) fn swap_rows(element: Element, a: View, pivots: View, first: usize, reverse: bool) -> Launch {
-    // Enough columns to pay for tracing the swaps.
-    const BLOCK_COLUMNS: usize = 32;
-    let threads = pivots.rows.next_multiple_of(32).min(THREADS);
+    // A block takes more columns at a time only once there are this many, to share the tracing of the swaps.
+    const ENOUGH_BLOCKS: usize = 512;
+    // As in `cuda/blas/swap_rows.cuh`.
+    let in_flight = if a.order == Order::ColumnMajor { 8 } else { 128 / a.size };
+    let block_columns = in_flight * (a.count.saturating_mul(a.columns) / (in_flight * ENOUGH_BLOCKS)).clamp(1, 4);
+    let threads = 2 * pivots.rows.next_multiple_of(16).min(THREADS);
     let swap = args::Swap {
         shape: shape(a),
         a: matrices(a),
@@ -142,11 +145,25 @@ pub(super) fn swap_rows(element: Element, a: View, pivots: View, first: usize, r
         steps: pivots.rows as i32,
         first: first as i32,
         reverse: reverse.into(),
-        block_columns: BLOCK_COLUMNS as i32,
+        block_columns: block_columns as i32,
     };
     let (kernel, blocks) =
-        (kernel(Blas::SwapRows { a: a.order }, element), a.count * a.columns.div_ceil(BLOCK_COLUMNS));
-    Launch { kernel, args: Args { swap }, blocks, threads, shared_bytes: 5 * size_of::<i32>() * threads }
+        (kernel(Blas::SwapRows { a: a.order }, element), a.count * a.columns.div_ceil(block_columns));
+    Launch { kernel, args: Args { swap }, blocks, threads, shared_bytes: 5 * size_of::<i32>() * threads / 2 }
+}
+
+pub(super) fn mirror(element: Element, a: View) -> Launch {
+    // As in `cuda/blas/mirror.cuh`.
+    const SIDE: usize = 32;
+    let (tiles, elementwise) =
+        (a.rows.div_ceil(SIDE), args::Elementwise { shape: shape(a), to: matrices(a), ..Default::default() });
+    Launch {
+        kernel: kernel(Blas::Mirror, element),
+        args: Args { elementwise },
+        blocks: a.count * tiles.div_ceil(2) * (tiles + 1),
+        threads: THREADS,
+        shared_bytes: 2 * SIDE * (SIDE + 1) * a.size,
+    }
 }
 
 pub(super) const ADDRESSES: Kernel = kernel(Blas::MatrixAddresses, Precision::S.element());

@@ -130,6 +130,7 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
         Op::Combine { alpha, from, beta, to, part } => {
             elementwise::combine(of(&[from, to]), from, to, Update { alpha, beta, part })
         }
+        Op::Mirror { a } => elementwise::mirror(of(&[a]), a),
         Op::Fill { to, part, with } => elementwise::fill(of(&[to]), to, part, with),
         Op::ScanDiagonal { factors, pivots, determinants, info } => {
             lu::scan_diagonal(of(&[factors]), factors, pivots, determinants, info)

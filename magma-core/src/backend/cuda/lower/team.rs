@@ -1,11 +1,11 @@
 //! The launches of the kernels whose blocks work together.
 
 use magma_kernels::{
-    ChunkShape, Element, Kernel, Order, PanelShape, ReflectShape, RelayShape, Sweeps, Team, Teamwork, Template,
+    Element, FlowShape, Kernel, Order, PanelShape, ReflectShape, RelayShape, Sweeps, Team, Teamwork, Template,
     args::{self, Args, Teamed},
 };
 
-use super::{Launch, Step, has_aligned_lines, on_chunks, solve::solve_args};
+use super::{Launch, Step, has_aligned_lines, solve::solve_args};
 use crate::{
     Gpu,
     backend::cuda::launch::{TeamLaunch, Together},
@@ -17,7 +17,8 @@ const MUST_FIT: &str = "the plan fits";
 pub(super) fn lu(gpu: &Gpu, element: Element, own: args::Factor, a: View, shape: PanelShape) -> Step {
     let (team, PanelShape { rows, cluster, tensor, .. }) =
         (shape.lu(element, a.rows, a.columns).expect(MUST_FIT), shape);
-    factor(gpu, element, Teamwork::Lu { rows, cluster, tensor, registers: team.registers(), a: a.order }, team, own)
+    let (alone, registers) = (team.warps_post_alone(rows), team.registers());
+    factor(gpu, element, Teamwork::Lu { rows, cluster, alone, tensor, registers, a: a.order }, team, own)
 }
 
 pub(super) fn qr(gpu: &Gpu, element: Element, own: args::Factor, a: View, shape: PanelShape) -> Step {
@@ -46,11 +47,16 @@ pub(super) fn reflect(gpu: &Gpu, element: Element, own: args::Reflect, [v, c]: [
 }
 
 /// `views` are the source and the factors.
-pub(super) fn cholesky(element: Element, own: args::Factor, views: [View; 2], shape: ChunkShape) -> Step {
+pub(super) fn cholesky(element: Element, own: args::Factor, views: [View; 2], shape: FlowShape) -> Step {
     let (View { rows: n, count, order: a, .. }, team) = (views[0], args::Team::default());
-    let (packed, tiles) = (a == Order::RowMajor && views.iter().all(has_aligned_lines), n.div_ceil(shape.width.into()));
-    let kernel = kernel(Teamwork::FlowCholesky { shape, a, packed }, element);
-    let launch = on_chunks(kernel, Args { team_factor: Teamed { team, own } }, shape, count * tiles * (tiles + 1) / 2);
+    let (packed, tiles) = (a == Order::RowMajor && views.iter().all(has_aligned_lines), n.div_ceil(shape.side.into()));
+    let launch = Launch {
+        kernel: kernel(Teamwork::FlowCholesky { shape: shape.chunk(), a, packed }, element),
+        args: Args { team_factor: Teamed { team, own } },
+        blocks: count * tiles * (tiles + 1) / 2,
+        threads: 32 * usize::from(shape.chunk().warps),
+        shared_bytes: shape.shared_bytes(element).expect(MUST_FIT),
+    };
     in_order(launch, count * tiles)
 }
 
