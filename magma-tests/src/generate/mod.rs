@@ -35,6 +35,8 @@ pub enum Kind {
     GradedRows,
     /// Random, with columns scaled from 1 down to ε.
     GradedColumns,
+    /// Random, but two of each eight columns are alike, and 16 times more so than in the eight before.
+    AlikeColumns,
     /// The first column is zero.
     ZeroFirstColumn,
     /// The last column with a pivot is zero.
@@ -162,6 +164,11 @@ impl Generator {
             Kind::NearlySingular => self.conditioned(m, n, 10.0 * epsilon),
             Kind::GradedRows => Dense::from_fn(m, n, |i, _| self.entry() * grade(i, m)),
             Kind::GradedColumns => Dense::from_fn(m, n, |_, j| self.entry() * grade(j, n)),
+            Kind::AlikeColumns => {
+                let random = self.matrix(Kind::Random, m, n);
+                let alike = |i, j: usize, entry: c64| random[(i, j - 3)] + entry * 2.0 / 16_f64.powi(j as i32 / 8);
+                random.map_indexed(|i, j, entry| if j % 8 == 5 { alike(i, j, entry) } else { entry })
+            }
             Kind::ZeroFirstColumn => self.shuffled(m, n, |_, j, entry| zero_if(j == 0, entry)),
             Kind::ZeroLastColumn => self.shuffled(m, n, |_, j, entry| zero_if(j == last, entry)),
             Kind::ZeroFromMiddle => self.shuffled(m, n, |_, j, entry| zero_if(j >= middle, entry)),

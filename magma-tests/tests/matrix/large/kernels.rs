@@ -41,7 +41,9 @@ fn getrf_team<T: Scalar>() {
 #[precisions]
 #[test]
 fn geqrf_team<T: Scalar>() {
-    run::<T>(Geqrf, &panel_table());
+    // Every kind of matrix, with so many rows that a Gram matrix serves wherever its guards allow.
+    let every_kind = Sweep::new(team(Cluster(3), 4, 2, true), &[]).shapes(&[(130, 33)]).full();
+    run::<T>(Geqrf, &[panel_table(), vec![every_kind]].concat());
 }
 
 #[precisions]
@@ -51,6 +53,7 @@ fn geqrf_tall<T: Scalar>() {
     let table = [
         row(2),
         row(2).shapes(&[(4500, 7)]).full(),
+        Sweep::new(Plan::Tall { blocks: 2 }, &[]).shapes(&[(150, 8)]).full(),
         row(3).row_major().full(),
         row(3).misaligned().full(),
         Sweep::new(Plan::Tall { blocks: 50 }, &[]).shapes(&[(1600, 2)]).few().full(),
@@ -87,6 +90,7 @@ fn potrf_flow<T: Scalar>() {
         row(flow(32, true)),
         row(flow(64, true)).upper().full(),
         row(flow(32, false)).full(),
+        row(flow(128, true)).shapes(&[(270, 270)]).only("sd").full(),
         row(flow(64, false)).upper().row_major().misaligned().full(),
         row(flow(64, true)).shapes(&[(260, 260)]).full(),
     ];

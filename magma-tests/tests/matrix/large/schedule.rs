@@ -73,5 +73,7 @@ fn unmqr_products<T: Scalar>() {
         Sweep::new(Plan::Products { block: 12 }, &[1, 33]).shapes(&[(9, 1), (40, 12), (70, 25)]).rhs(&[1, 17, 5]).few();
     let table =
         vec![row.clone().conjugated(), row.clone().row_major_a().full(), row.clone().row_major_x().misaligned().full()];
-    run::<T>(Unmqr, &[table, every_product(row)].concat());
+    // Long sums are taken as a batch of short ones.
+    let deep = Sweep::new(Plan::Products { block: 12 }, &[]).shapes(&[(4200, 12)]).rhs(&[8]).single().conjugated().full();
+    run::<T>(Unmqr, &[table, vec![deep.clone(), deep.row_major()], every_product(row)].concat());
 }

@@ -54,9 +54,10 @@ const SOLVABLE: [Kind; 16] = {
     ]
 };
 
-const OTHERS: [Kind; 10] = {
+const OTHERS: [Kind; 11] = {
     use Kind::*;
     [
+        AlikeColumns,
         SteepRows,
         NanInLateColumn,
         Subnormal,
