@@ -126,6 +126,16 @@ impl Device {
         self.as_cuda().map_or(Ok(()), CudaDevice::trim_memory)
     }
 
+    /// Whether it can use the memory of `other` directly.
+    pub(crate) fn reaches(&self, other: &Self) -> Result<bool> {
+        self.as_cuda().zip(other.as_cuda()).map_or(Ok(true), |(own, other)| own.reach(other))
+    }
+
+    /// Whether both are the same GPU, or the host.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.as_cuda().map(std::ptr::from_ref) == other.as_cuda().map(std::ptr::from_ref)
+    }
+
     pub(crate) fn as_cuda(&self) -> Option<&CudaDevice> {
         match &self.0 {
             Kind::Cuda(device) => Some(device),

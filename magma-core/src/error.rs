@@ -21,6 +21,14 @@ pub enum Error {
         /// The size of the allocation.
         bytes: usize,
     },
+    /// A call on host memory has too little of a device's memory, even out of core.
+    #[error("the call may take {budget} bytes of a device's memory, but it needs at least {least}")]
+    Budget {
+        /// That of [`Queue::with_memory`](crate::Queue::with_memory), or else what is free.
+        budget: usize,
+        /// The least that would do.
+        least: usize,
+    },
     /// NVRTC is missing or rejected a kernel.
     #[error(transparent)]
     Compiler(#[from] magma_kernels::Error),

@@ -26,6 +26,7 @@ mod backend;
 mod blas;
 mod cholesky;
 mod device;
+pub mod distributed;
 mod error;
 pub mod host;
 mod lu;

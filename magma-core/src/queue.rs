@@ -1,8 +1,9 @@
 //! The order in which work runs, and the plans that it runs with.
 
-use std::sync::Arc;
+use std::{iter::once, sync::Arc};
 
 use cudarc::driver::CudaStream;
+use itertools::iproduct;
 
 use crate::{
     Device, Result, Trace,
@@ -19,17 +20,23 @@ use crate::{
 /// The call's memory must outlive the graph.
 #[derive(Clone)]
 pub struct Queue {
-    device: Device,
+    pub(crate) device: Device,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) planner: Arc<Planner>,
     pub(crate) trace: Option<Trace>,
+    /// The lanes after the first.
+    pub(crate) others: Arc<[Queue]>,
+    pub(crate) memory: Option<usize>,
+    pub(crate) progress: Option<Arc<Progress>>,
 }
+
+pub(crate) type Progress = dyn Fn(f64) + Send + Sync;
 
 impl Queue {
     pub(crate) fn new(device: Device, backend: Arc<dyn Backend>) -> Self {
         let tables = device.as_cuda().map(|device| device.tables.clone()).unwrap_or_default();
         let planner = Arc::new(Planner::new(device.gpu().cloned(), tables));
-        Self { device, backend, planner, trace: None }
+        Self { device, backend, planner, trace: None, others: Arc::default(), memory: None, progress: None }
     }
 
     /// A queue on a caller's stream, which must belong to its device's primary context.
@@ -41,7 +48,7 @@ impl Queue {
 
     /// The stream that calls are ordered on, or `None` on the host.
     pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
-        self.backend.stream()
+        self.backend.as_cuda().map(|queue| &queue.stream)
     }
 
     /// The device that it runs on.
@@ -56,12 +63,61 @@ impl Queue {
 
     /// The same queue, but `routine` runs with `plan` wherever that [fits](Plan::fits), also as a step of another.
     pub fn with_plan(&self, routine: Routine, plan: Plan) -> Self {
-        Self { planner: Arc::new(self.planner.with_plan(routine, plan)), ..self.clone() }
+        self.with_planners(&|planner| planner.with_plan(routine, plan))
     }
 
     /// The same queue, but plans come from `tables` in place of those that [were found](Tables::find).
     pub fn with_tables(&self, tables: Tables) -> Self {
-        Self { planner: Arc::new(self.planner.with_tables(tables)), ..self.clone() }
+        self.with_planners(&|planner| planner.with_tables(tables.clone()))
+    }
+
+    fn with_planners(&self, change: &dyn Fn(&Planner) -> Planner) -> Self {
+        let others = self.others.iter().map(|lane| lane.with_planners(change)).collect();
+        Self { planner: Arc::new(change(&self.planner)), others, ..self.clone() }
+    }
+
+    /// The same queue as the first of several lanes, of which `others` are the rest. The calls of
+    /// [`distributed`](crate::distributed) and [`host`](crate::host) share their work among the lanes, and are ordered
+    /// on all of them. A device may have several.
+    ///
+    /// It enables peer access between their GPUs, where that exists.
+    ///
+    /// # Errors
+    /// Some lanes are on the host and others on GPUs, or there are more than [`MAX_LANES`](Self::MAX_LANES).
+    pub fn with_lanes(&self, others: &[Queue]) -> Result<Self> {
+        let count = 1 + others.len();
+        require!(count <= Self::MAX_LANES, "there are {count} lanes, but there must be at most {}", Self::MAX_LANES);
+        let queue = Self { others: others.into(), ..self.clone() };
+        for (lane, other) in iproduct!(queue.lanes(), queue.lanes()) {
+            let is_alike = lane.device.gpu().is_some() == other.device.gpu().is_some();
+            require!(is_alike, "the lanes must all be on GPUs, or all on the host");
+            lane.device.reaches(&other.device)?;
+        }
+        Ok(queue)
+    }
+
+    /// The most lanes of a queue.
+    pub const MAX_LANES: usize = 64;
+
+    /// The queue itself, and then its other [lanes](Self::with_lanes).
+    pub fn lanes(&self) -> impl Iterator<Item = &Queue> + Clone {
+        once(self).chain(&*self.others)
+    }
+
+    pub(crate) fn lane(&self, lane: usize) -> &Queue {
+        lane.checked_sub(1).map_or(self, |other| &self.others[other])
+    }
+
+    /// The same queue, but each call of [`host`](crate::host) takes at most `bytes` of each device's memory, in place of
+    /// what is free.
+    pub fn with_memory(&self, bytes: usize) -> Self {
+        Self { memory: Some(bytes), ..self.clone() }
+    }
+
+    /// The same queue, but the calls of [`host`](crate::host) tell `report` what share of their work is done, on the
+    /// calling thread. The shares rise, and the last is 1.
+    pub fn with_progress(&self, report: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(report)), ..self.clone() }
     }
 
     /// The same queue, but its calls are recorded in `trace`.

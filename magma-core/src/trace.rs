@@ -12,7 +12,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::{Result, backend::Track};
+use crate::{Result, backend::Place};
 
 /// Records the operations of the queues from [`Queue::with_trace`](crate::Queue::with_trace). Clones are the same trace.
 ///
@@ -39,7 +39,7 @@ pub struct Trace {
 #[derive(Default)]
 struct Records {
     on_cpu: Vec<Span>,
-    on_gpus: Vec<(String, Track, [CudaEvent; 2])>,
+    on_gpus: Vec<(String, Place, [CudaEvent; 2])>,
     /// By ordinal, an event and its time.
     clocks: HashMap<usize, (CudaEvent, f64)>,
 }
@@ -49,7 +49,7 @@ struct Records {
 pub struct Span {
     /// The operation, and the shape that it writes.
     pub name: String,
-    /// `CPU`, or a stream such as `GPU 0 main`.
+    /// `CPU`, or a stream such as `GPU 0 Main` or `GPU 3 lane 1 Urgent`.
     pub place: String,
     /// In microseconds since the trace was made.
     pub start: f64,
@@ -80,9 +80,10 @@ impl Trace {
     pub fn timeline(&self) -> Result<Timeline> {
         let records = self.records.lock();
         let mut spans = records.on_cpu.clone();
-        for (name, track, [begin, end]) in &records.on_gpus {
+        for (name, Place { lane, track }, [begin, end]) in &records.on_gpus {
             let ordinal = begin.context().ordinal();
-            let ((clock, time), place) = (&records.clocks[&ordinal], format!("GPU {ordinal} {track:?}"));
+            let lane = if *lane > 0 { format!(" lane {lane}") } else { String::new() };
+            let ((clock, time), place) = (&records.clocks[&ordinal], format!("GPU {ordinal}{lane} {track:?}"));
             let between = |from: &CudaEvent, to| from.elapsed_ms(to).map(|ms| 1e3 * f64::from(ms));
             let (start, duration) = (time + between(clock, begin)?, between(begin, end)?);
             spans.push(Span { name: name.clone(), place, start, duration });
@@ -99,7 +100,7 @@ impl Trace {
     pub(crate) fn record(
         &self,
         name: String,
-        on: Option<(&CudaStream, Track)>,
+        on: Option<(&CudaStream, Place)>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let mark = |stream: &CudaStream| stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
@@ -113,8 +114,8 @@ impl Trace {
         let (start, begin) = (self.now(), on.map(|(stream, _)| mark(stream)).transpose()?);
         work()?;
         let mut records = self.records.lock();
-        if let Some(((stream, track), begin)) = on.zip(begin) {
-            records.on_gpus.push((name.clone(), track, [begin, mark(stream)?]));
+        if let Some(((stream, place), begin)) = on.zip(begin) {
+            records.on_gpus.push((name.clone(), place, [begin, mark(stream)?]));
         }
         records.on_cpu.push(Span { name, place: "CPU".into(), start, duration: self.now() - start });
         Ok(())

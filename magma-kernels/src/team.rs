@@ -144,7 +144,10 @@ impl PanelShape {
         let own = team.reflector_bytes(element, 8, n);
         let mail = [window_bytes(element, team.senders(self.rows)), team.posted_bytes(element, 8, n, true)];
         let slice = slice_bytes(element, team.rows, n);
-        Some(team.with_parts(&mail, &[gram_bytes(element), 64 * element.size(), slice, window_bytes(element, row_warps), own]))
+        Some(team.with_parts(
+            &mail,
+            &[gram_bytes(element), 64 * element.size(), slice, window_bytes(element, row_warps), own],
+        ))
     }
 }
 
@@ -195,7 +198,7 @@ impl ReflectShape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FlowShape {
-    /// Of a tile: 32, 64 or, for real matrices, 128.
+    /// Of a tile: 32 or 64.
     pub side: u8,
     /// Products run on the FP64 tensor cores, in every precision.
     pub tensor: bool,
@@ -213,8 +216,9 @@ impl FlowShape {
     /// Per block, if there is such a kernel.
     pub fn shared_bytes(self, element: Element) -> Option<usize> {
         let side = usize::from(self.side);
-        let beside = self.chunk().stream_bytes(element).max(slice_bytes(element, side, (side / 2).min(32)));
-        matches!((side, self.registers, element.complex), (32 | 64, 128 | 168 | 255, _) | (128, 255, false)).then(|| beside + slice_bytes(element, side, side) + 16)
+        let beside = self.chunk().stream_bytes(element).max(slice_bytes(element, side, side / 2));
+        matches!((side, self.registers), (32 | 64, 128 | 168 | 255))
+            .then(|| beside + slice_bytes(element, side, side) + 16)
     }
 }
 

@@ -13,14 +13,14 @@ pub fn progress_bar(activity: impl Into<Cow<'static, str>>, len: usize) -> Progr
     ProgressBar::new(len as u64).with_style(style).with_prefix(activity)
 }
 
-/// The device `host`, `cuda:N` or `cuda`, or without a name the best one.
+/// The device `host`, `cuda:N`, `N` or `cuda`, or without a name the best one.
 pub fn open_device(name: Option<&str>) -> Result<Device> {
     Ok(match name {
         None => Device::best()?,
         Some("host") => Device::host(),
         Some("cuda") => Device::cuda(0)?,
-        Some(name) => match name.strip_prefix("cuda:").map(str::parse) {
-            Some(Ok(ordinal)) => Device::cuda(ordinal)?,
+        Some(name) => match name.strip_prefix("cuda:").unwrap_or(name).parse() {
+            Ok(ordinal) => Device::cuda(ordinal)?,
             _ => bail!("the device is `{name}`, but it must be `host` or like `cuda:0`"),
         },
     })

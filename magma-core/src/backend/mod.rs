@@ -5,13 +5,10 @@ pub mod cuda;
 pub mod host;
 mod op;
 
-use std::sync::Arc;
-
-use cudarc::driver::CudaStream;
 pub(crate) use magma_kernels::Part;
-pub(crate) use op::{DeterminantViews, Direction, Filling, Op, Ordering, Track};
+pub(crate) use op::{DeterminantViews, Direction, Filling, Op, Ordering, Place, Track};
 
-use crate::{Precision, Result, Trace};
+use crate::{Precision, Result, Trace, queue::Progress};
 
 /// Names the queue whose order protects some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +20,23 @@ impl Owner {
     pub const HOST: Self = Self(0);
 }
 
+/// What a call has beside its queue and its operations.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Setting<'a> {
+    /// The lanes after the first, which are of its kind.
+    pub lanes: &'a [&'a dyn Backend],
+    pub trace: Option<&'a Trace>,
+    pub progress: Option<&'a Progress>,
+}
+
 /// One queue of a device. Sizes in bytes are never 0.
 pub(crate) trait Backend: Send + Sync {
     fn owner(&self) -> Owner;
 
-    fn stream(&self) -> Option<&Arc<CudaStream>>;
+    fn as_cuda(&self) -> Option<&cuda::CudaQueue>;
+
+    /// What a call may allocate without leaving the device's libraries short. The host sets no limit.
+    fn free_bytes(&self) -> Result<Option<usize>>;
 
     /// Uninitialised memory, aligned to at least 16 bytes.
     fn allocate(&self, bytes: usize) -> Result<u64>;
@@ -67,9 +76,9 @@ pub(crate) trait Backend: Send + Sync {
     /// Runs `ops` in order. Any error but a device fault comes before the first of them has started.
     ///
     /// # Safety
-    /// Their views must have the shapes that [`Op`] states, in memory that this queue owns. A view that is written
+    /// Their views must have the shapes that [`Op`] states, in memory that their lane owns. A view that is written
     /// must overlap no other view of its operation, except where `Op` allows it.
-    unsafe fn run(&self, precision: Precision, ops: &[Op], trace: Option<&Trace>) -> Result<()>;
+    unsafe fn run(&self, precision: Precision, ops: &[Op], setting: Setting) -> Result<()>;
 }
 
 /// A call's own memory, in parts. It is freed in the order of its queue.

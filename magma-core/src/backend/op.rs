@@ -50,14 +50,16 @@ pub(crate) enum Op {
     /// Reads the diagonals of the square `factors`, which may be 0 × 0, and writes each output that is there.
     /// `info` is the first zero, from 1. Without `pivots` the determinant is that of L Lᴴ: its logarithm is doubled.
     ScanDiagonal { factors: View, pivots: Option<View>, determinants: Option<DeterminantViews>, info: Option<View> },
-    /// Copies between the host's memory and a GPU's. The views are strided, and have one shape and order.
+    /// Copies between the host's memory and the device's. The views are strided, and have one shape and order.
     Transfer { host: View, device: View, direction: Direction },
+    /// Likewise, from the memory of `lane` to that of the current one. The elements need not be scalars.
+    Send { from: View, lane: usize, to: View },
     /// Lets operations run side by side. Running them all in order is always right.
     Order(Ordering),
 }
 
-/// Operations that run in order. A call starts and ends on the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Operations that run in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Track {
     Main,
     /// What the others will wait for, and so goes first.
@@ -68,17 +70,35 @@ pub(crate) enum Track {
 
 impl Track {
     pub const ALL: [Self; 4] = [Self::Main, Self::Urgent, Self::Upload, Self::Download];
+
+    pub const fn of(self, lane: usize) -> Place {
+        Place { lane, track: self }
+    }
 }
 
-/// A track starts by awaiting a signal of the main one, which awaits its last.
+/// A track of one of a queue's [lanes](crate::Queue::with_lanes).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub lane: usize,
+    pub track: Track,
+}
+
+impl Place {
+    /// Where a call starts and ends.
+    pub const FIRST: Self = Track::Main.of(0);
+}
+
+/// A track starts by awaiting a signal of its lane's main one, which awaits its last, be it by way of others.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Ordering {
-    /// What follows is on this track.
-    Switch(Track),
+    /// What follows is in this place.
+    Switch(Place),
     /// Marks this point of the track. A call's signals have rising numbers.
     Signal(usize),
     /// The track waits for an earlier signal.
     Await(usize),
+    /// The calling thread waits for an earlier signal, and reports that this share of the call is `done`.
+    Report { signal: usize, done: f64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,6 +157,7 @@ impl Op {
             Self::SwapRows { a, pivots: b, .. }
             | Self::Combine { from: a, to: b, .. }
             | Self::Fill { to: a, with: Filling::NanWhereFailed { info: b }, .. }
+            | Self::Send { from: a, to: b, .. }
             | Self::Transfer { host: a, device: b, .. } => all(&mut [a, b], &mut []),
             Self::Fill { to, .. } | Self::Mirror { a: to } => all(&mut [to], &mut []),
             Self::ScanDiagonal { factors, pivots, info, .. } => all(&mut [factors], &mut [pivots, info]),
@@ -168,6 +189,7 @@ impl Op {
             Self::ScanDiagonal { factors, .. } => ("diag", factors),
             Self::Transfer { device, direction: Direction::Upload, .. } => ("setmatrix", device),
             Self::Transfer { device, .. } => ("getmatrix", device),
+            Self::Send { to, .. } => ("copymatrix", to),
             Self::Order(_) => return None,
         })
     }

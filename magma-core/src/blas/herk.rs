@@ -95,10 +95,7 @@ fn rank_update<T: Scalar>(
     a: BatchRef<'_, T>,
     c: BatchMut<'_, T>,
 ) -> Result<()> {
-    require!(
-        !T::PRECISION.is_complex() || [Transpose::No, mirror].contains(&transpose),
-        "`transpose` is `{transpose:?}`, but for complex matrices it must be `No` or `{mirror:?}`"
-    );
+    check_mirror::<T>(transpose, mirror)?;
     let c = c.as_ref().square_on(queue, "c")?;
     let a = transpose.of(a.repeated_on(queue, "a", "c", c.count)?);
     require!(a.rows == c.rows, "op(`a`) has {} rows, but it must have as many as `c` ({})", a.rows, c.rows);
@@ -106,6 +103,14 @@ fn rank_update<T: Scalar>(
     let part = if uplo == Uplo::Lower { part } else { part.transpose() };
     // SAFETY: the shapes agree, the queue owns both, and `c` alone is written and is borrowed mutably.
     unsafe { Program::run(queue, T::PRECISION, |program| write_triangle(program, update, a, mirror.of(a), c, part)) }
+}
+
+pub(crate) fn check_mirror<T: Scalar>(transpose: Transpose, mirror: Transpose) -> Result<()> {
+    require!(
+        !T::PRECISION.is_complex() || [Transpose::No, mirror].contains(&transpose),
+        "`transpose` is `{transpose:?}`, but for complex matrices it must be `No` or `{mirror:?}`"
+    );
+    Ok(())
 }
 
 /// The triangle `part` of a square product. cuBLAS has no batched form of it, so the triangle is halved for as long as

@@ -12,7 +12,7 @@ use crate::{
     matrix::{Failure, View},
     plan::{Plan, Routine},
     program::{Program, Scratch},
-    schedule::{self, LargeSteps, Steps},
+    schedule::{self, LargeSteps, Operands, Steps},
 };
 
 /// Factors each Hermitian positive definite matrix as A = L Lᴴ or A = Uᴴ U: LAPACK's `potrf`.
@@ -56,50 +56,51 @@ pub(crate) fn write_potrf(program: &mut Program, source: View, factors: View, in
     if source != factors {
         program.push(Op::copy_part(source, factors, Part::Lower));
     }
-    let (large, n) = (BlockedCholesky::large(factors, info), factors.rows);
+    let (operands, n) = (Operands::new(factors, None, Some(info)), factors.rows);
     match plan {
         Plan::Blocked { block, leaf, streams_from } => {
-            schedule::right_looking(
-                program,
-                &BlockedCholesky { leaf, streams_from: Some(streams_from), ..large },
-                n,
-                n,
-                block,
-            );
+            let steps = BlockedCholesky { leaf, streams_from: Some(streams_from), ..BlockedCholesky::on(operands) };
+            schedule::right_looking(program, &steps, n, n, block);
         }
-        _ => schedule::factor(program, &large, 0..n, plan),
+        _ => schedule::factor::<BlockedCholesky>(program, operands, 0..n, plan),
     }
 }
 
+/// For a lower trapezoid.
 pub(crate) struct BlockedCholesky {
     a: View,
+    panels: View,
     info: View,
+    offset: usize,
     leaf: usize,
     streams_from: Option<usize>,
 }
 
 impl BlockedCholesky {
-    /// For [`LargeSteps`].
-    pub fn large(a: View, info: View) -> Self {
-        Self { a, info, leaf: usize::MAX, streams_from: None }
-    }
-
-    /// L₂₁ L₁₁ᴴ = A₂₁, transposed.
     fn solve_below(&self, program: &mut Program, panel: Range<usize>) {
-        let (l11, l21) = (self.shape(panel.clone()), self.a.block(panel.end..self.a.rows, panel));
-        blas::solve_triangle(program, l11.conjugated(), l21.transpose(), Sweeps::lower(Diagonal::Stored));
+        solve_below(program, Self::shape(self.a, panel.clone()), self.a.block(panel.end..self.a.rows, panel));
     }
+}
+
+/// L₂₁ L₁₁ᴴ = A₂₁, transposed.
+pub(super) fn solve_below(program: &mut Program, l11: View, l21: View) {
+    blas::solve_triangle(program, l11.conjugated(), l21.transpose(), Sweeps::lower(Diagonal::Stored));
 }
 
 impl LargeSteps for BlockedCholesky {
     const ROUTINE: Routine = Routine::Potrf;
+    const NEEDS_PLACES: bool = true;
 
-    fn shape(&self, columns: Range<usize>) -> View {
-        self.a.block(columns.clone(), columns)
+    fn on(Operands { a, panels, info, offset, .. }: Operands) -> Self {
+        Self { a, panels, info, offset, leaf: usize::MAX, streams_from: None }
+    }
+
+    fn shape(a: View, columns: Range<usize>) -> View {
+        a.block(columns.clone(), columns)
     }
 
     fn factor_leaf(&self, program: &mut Program, panel: Range<usize>, plan: Plan) {
-        let (l11, info, first) = (self.shape(panel.clone()), self.info, panel.start);
+        let (l11, info, first) = (Self::shape(self.a, panel.clone()), self.info, self.offset + panel.start);
         let factor = |a| Op::Cholesky { source: a, factors: a, info, first, x: None, x_conjugate: false, plan };
         if plan == Plan::Lapack && program.is_on_gpu() {
             // Whole squares come back from the CPU, but the other triangle must not be written.
@@ -112,8 +113,12 @@ impl LargeSteps for BlockedCholesky {
         self.solve_below(program, panel);
     }
 
-    fn rows(&self, columns: Range<usize>) -> (Range<usize>, usize) {
-        (columns.start..self.a.rows, self.a.rows)
+    fn rows(m: usize, columns: Range<usize>) -> (Range<usize>, usize) {
+        (columns.start..m, m)
+    }
+
+    fn panel_rows(m: usize, _: Range<usize>, first: usize) -> Range<usize> {
+        first..m
     }
 }
 
@@ -125,9 +130,14 @@ impl Steps for BlockedCholesky {
     /// A large diagonal block is the same steps on the two halves of the minor that it ends.
     fn factor_panel(&self, program: &mut Program, panel: Range<usize>) {
         if panel.len() <= self.leaf {
-            return self.factor_leaf(program, panel.clone(), program.leaf_plan(Routine::Potrf, self.shape(panel), 0));
+            return self.factor_leaf(
+                program,
+                panel.clone(),
+                program.leaf_plan(Routine::Potrf, Self::shape(self.a, panel), 0),
+            );
         }
-        let minor = Self { a: self.a.block(0..panel.end, 0..panel.end), ..*self };
+        let a = self.a.block(0..panel.end, 0..panel.end);
+        let minor = Self { a, panels: a, ..*self };
         let (left, right) = schedule::halves(panel.clone(), self.leaf);
         minor.factor_panel(program, left.clone());
         minor.apply_panel(program, left, right.clone());
@@ -137,7 +147,7 @@ impl Steps for BlockedCholesky {
 
     fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
         let (update, below) = (Update::subtraction(self.streams_from), columns.end..self.a.rows);
-        let (l21, l31) = (self.a.block(columns.clone(), panel.clone()), self.a.block(below.clone(), panel));
+        let (l21, l31) = (self.panels.block(columns.clone(), panel.clone()), self.panels.block(below.clone(), panel));
         let (a22, a32) = (self.a.block(columns.clone(), columns.clone()), self.a.block(below, columns));
         blas::write_triangle(program, update, l21, l21.adjoint(), a22, Part::HermitianLower);
         update.write(program, l31, l21.adjoint(), a32, Part::All);

@@ -12,7 +12,7 @@ use crate::{
     matrix::{Failure, View},
     plan::{Plan, Routine},
     program::Program,
-    schedule::{self, LargeSteps, Steps},
+    schedule::{self, LargeSteps, Operands, Steps},
 };
 
 /// Factors each m × n matrix as P A = L U, with partial pivoting: LAPACK's `getrf`.
@@ -54,16 +54,17 @@ pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: 
     if source != factors {
         program.push(Op::copy(source, factors));
     }
+    let operands = |a| Operands::new(a, Some(pivots), Some(info));
     let (n, suits_rows) = (factors.columns, factors.order == Order::ColumnMajor && program.is_on_gpu());
     if matches!(plan, Plan::Large { by_rows: true, .. }) && suits_rows && factors.rows == n {
         program.push(Op::Mirror { a: factors });
-        schedule::factor(program, &BlockedLu::large(factors.transpose(), pivots, info), 0..n, plan);
+        schedule::factor::<BlockedLu>(program, operands(factors.transpose()), 0..n, plan);
         return program.push(Op::Mirror { a: factors });
     }
-    let large = BlockedLu::large(factors, pivots, info);
     if plan.is_for_large() {
-        return schedule::factor(program, &large, 0..factors.columns, plan);
+        return schedule::factor::<BlockedLu>(program, operands(factors), 0..n, plan);
     }
+    let large = BlockedLu::on(operands(factors));
     let steps = |border, leaf, streams_from| BlockedLu { border, leaf, streams_from: Some(streams_from), ..large };
     let rank = pivots.rows;
     if let Plan::Blocked { block, leaf, streams_from } = plan {
@@ -77,6 +78,7 @@ pub(crate) fn write(program: &mut Program, source: View, factors: View, pivots: 
 
 pub(crate) struct BlockedLu {
     a: View,
+    panels: View,
     pivots: View,
     info: View,
     /// The few columns that do not fill a panel. They join the first, which spares a pass over the whole matrix.
@@ -86,11 +88,6 @@ pub(crate) struct BlockedLu {
 }
 
 impl BlockedLu {
-    /// For [`LargeSteps`].
-    pub fn large(a: View, pivots: View, info: View) -> Self {
-        Self { a, pivots, info, border: 0, leaf: usize::MAX, streams_from: None }
-    }
-
     fn panel(&self, columns: Range<usize>) -> View {
         self.a.block(columns.start..self.a.rows, columns)
     }
@@ -135,8 +132,8 @@ impl Steps for BlockedLu {
 
     fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
         let (below, u12) = (panel.end..self.a.rows, self.a.block(panel.clone(), columns.clone()));
-        let (l21, a22) = (self.a.block(below.clone(), panel.clone()), self.a.block(below, columns.clone()));
-        let l11 = self.a.block(panel.clone(), panel.clone());
+        let (l21, a22) = (self.panels.block(below.clone(), panel.clone()), self.a.block(below, columns.clone()));
+        let l11 = self.panels.block(panel.clone(), panel.clone());
         self.swap_rows(program, panel, columns);
         if l11.rows > 1 {
             blas::solve_triangle(program, l11, u12, Sweeps::lower(Diagonal::Unit));
@@ -152,8 +149,8 @@ impl Steps for BlockedLu {
 impl LargeSteps for BlockedLu {
     const ROUTINE: Routine = Routine::Getrf;
 
-    fn shape(&self, columns: Range<usize>) -> View {
-        self.panel(columns)
+    fn on(Operands { a, panels, records, info, .. }: Operands) -> Self {
+        Self { a, panels, pivots: records, info, border: 0, leaf: usize::MAX, streams_from: None }
     }
 
     fn factor_leaf(&self, program: &mut Program, panel: Range<usize>, plan: Plan) {
@@ -161,7 +158,7 @@ impl LargeSteps for BlockedLu {
         program.push(Op::Factor { source: a, factors: a, pivots, info: self.info, first, plan });
     }
 
-    fn rows(&self, columns: Range<usize>) -> (Range<usize>, usize) {
-        (0..self.a.rows, columns.end.min(self.a.rows))
+    fn rows(m: usize, columns: Range<usize>) -> (Range<usize>, usize) {
+        (0..m, columns.end.min(m))
     }
 }

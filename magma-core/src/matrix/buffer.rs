@@ -91,8 +91,7 @@ impl<T: Pod> Buffer<T> {
 
     /// All elements, on the host. Waits for all earlier calls on the queue.
     pub fn to_vec(&self, queue: &Queue) -> Result<Vec<T>> {
-        let mut elements = bytemuck::try_zeroed_vec(self.len)
-            .map_err(|()| Error::OutOfMemory { device: "host".into(), bytes: self.bytes() })?;
+        let mut elements = host_zeros(self.len)?;
         self.read(queue, 0, &mut elements)?;
         Ok(elements)
     }
@@ -132,6 +131,11 @@ impl<T: Pod> Buffer<T> {
     fn address_of(&self, index: usize) -> u64 {
         self.address + (index * size_of::<T>()) as u64
     }
+}
+
+pub(crate) fn host_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { device: "host".into(), bytes })
 }
 
 impl<T> Buffer<T> {

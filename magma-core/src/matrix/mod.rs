@@ -13,6 +13,7 @@ mod workspace;
 pub use batch::Batch;
 pub use borrowed::{Borrowed, BorrowedMut};
 pub use buffer::Buffer;
+pub(crate) use buffer::host_zeros;
 pub(crate) use info::Failure;
 pub use info::Info;
 pub use layout::Layout;

@@ -89,6 +89,24 @@ impl View {
         Self { address, count: matrices.len(), ..self }
     }
 
+    /// A view with `columns` more in front, which lead nowhere. So a part of a matrix is indexed like the whole.
+    pub fn after(mut self, columns: usize) -> Self {
+        let (minor, major) = self.order.minor_major(0, columns);
+        let start = if self.indirect { &mut self.offset } else { &mut self.address };
+        *start = start.wrapping_sub(bytes(minor + major * self.ld, self.size));
+        Self { columns: columns + self.columns, ..self }
+    }
+
+    /// The diagonal of a square, as one row of a column-major matrix.
+    pub fn diagonal(self) -> Self {
+        Self { rows: 1, ld: self.ld + 1, order: Order::ColumnMajor, ..self }
+    }
+
+    /// Where a column of a strided matrix starts, or a row in row-major order.
+    pub fn line_address(&self, matrix: usize, line: usize) -> u64 {
+        self.address + matrix as u64 * self.stride + bytes(line * self.ld, self.size)
+    }
+
     /// The first `count` times `rows` rows of one strided matrix, as a batch.
     pub fn stacked(self, rows: usize, count: usize) -> Self {
         let (minor, major) = self.order.minor_major(rows, 0);

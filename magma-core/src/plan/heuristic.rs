@@ -43,6 +43,7 @@ impl Plan {
             (_, Some(plan)) if m <= TILED_ROWS / 2 => plan,
             // With few right-hand sides each step is so short that its launch counts.
             _ if !problem.has_many_rhs() => Self::Recursive { leaf: TILED_ROWS, streams_from: STREAMS_FROM },
+            _ if large::is_few_and_wide(problem) => Self::Recursive { leaf: 2 * BLOCK, streams_from: STREAMS_FROM },
             _ => Self::Recursive { leaf: BLOCK, streams_from: STREAMS_FROM },
         }
     }

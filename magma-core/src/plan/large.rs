@@ -9,8 +9,8 @@ use crate::{Gpu, Precision};
 
 /// Up to this many matrices, each can have a large cluster.
 const FEW: usize = 8;
-/// Past this many, a block per matrix fills the GPU.
-const SOME: usize = 128;
+/// Past this many, a block per matrix does about as well, with far fewer steps to tune.
+const SOME: usize = 64;
 /// With fewer rows, one block is about as quick as a team.
 const TEAM_ROWS: usize = 128;
 /// The columns of a `QrWindow`.
@@ -25,6 +25,11 @@ pub(super) fn is_few(problem: &Problem) -> bool {
             Routine::Getrs | Routine::Potrs => has_teams(problem) && m >= 4 * TEAM_ROWS,
             _ => has_teams(problem) && m > TEAM_ROWS,
         }
+}
+
+/// Whether it solves a few triangles for many right-hand sides, which leaves a block for every few of those.
+pub(super) fn is_few_and_wide(problem: &Problem) -> bool {
+    problem.batch <= FEW && problem.m >= TEAM_ROWS && problem.routine != Routine::Getri && problem.has_many_rhs()
 }
 
 fn has_teams(problem: &Problem) -> bool {
@@ -58,13 +63,13 @@ pub(super) fn fits(plan: Plan, problem: &Problem, gpu: Option<&Gpu>) -> bool {
             let tiles = n.div_ceil(shape.side.max(1).into()).saturating_add(1);
             shape.shared_bytes(element).is_some_and(|bytes| bytes <= gpu.shared_bytes)
                 && tiles.saturating_mul(tiles).saturating_mul(batch) <= i32::MAX as usize
-                && batch <= 16 * SOME
+                && batch <= 32 * SOME
         }
         (Plan::Relay(shape), Getrs, Some(gpu)) => {
             // Blocks are numbered in 31 bits.
             shape.shared_bytes(element).is_some_and(|bytes| bytes <= gpu.shared_bytes)
                 && m.div_ceil(32).saturating_mul(rhs).saturating_mul(batch) <= i32::MAX as usize
-                && batch <= 16 * SOME
+                && batch <= 32 * SOME
         }
         _ => false,
     }
@@ -84,7 +89,7 @@ pub(super) fn candidates(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     if matches!(routine, Routine::Getrs | Routine::Potrs) {
         return plans;
     }
-    let blocks = [32, 64, 128, 256, 512, 1024].into_iter();
+    let blocks = [32, 64, 128, 256, 512, 1024, 2048].into_iter();
     if routine == Routine::Unmqr {
         let useful = blocks.filter(|&block| rhs >= 32 && block < 2 * n && 4 * block >= n.min(512));
         plans.extend(useful.map(|block| Plan::Products { block }));
@@ -175,7 +180,13 @@ fn reflect_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = ReflectS
     let mut shapes = Vec::new();
     for (columns, width) in iproduct!(columns, widths) {
         let teams = teams(problem, gpu, batch.saturating_mul(rhs.div_ceil(columns.into())));
-        shapes.extend(teams.into_iter().map(|(blocks, cluster)| ReflectShape { blocks, cluster, width, columns, tensor }));
+        shapes.extend(teams.into_iter().map(|(blocks, cluster)| ReflectShape {
+            blocks,
+            cluster,
+            width,
+            columns,
+            tensor,
+        }));
     }
     // A short C is much quicker in one slice.
     let is_sliced = |shape: &ReflectShape| {
@@ -187,13 +198,13 @@ fn reflect_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = ReflectS
 
 fn flow_shapes(problem: &Problem, gpu: &Gpu) -> impl Iterator<Item = FlowShape> {
     let (tensor, n, is_complex) = (gpu.has_fast_tensor_cores(), problem.n, problem.precision.is_complex());
-    let caps: &[u8] = if is_complex { &[255] } else { &[255, 168] };
-    // Small tiles are quick to finish, and large ones read less.
-    let sides = match (is_complex, n) {
-        (true, ..=3072) => [32, 64, 128],
-        (false, 4097..) => [128, 64, 32],
-        _ => [64, 32, 128],
+    let caps: &[u8] = match (is_complex, n) {
+        (true, _) => &[255],
+        (_, ..=4096) => &[255, 168],
+        _ => &[168, 255],
     };
+    // Small tiles are quick to finish, and large ones read less.
+    let sides = if is_complex && n <= 3072 { [32, 64] } else { [64, 32] };
     iproduct!(sides, caps).map(move |(side, &registers)| FlowShape { side, tensor, registers })
 }
 
@@ -204,11 +215,12 @@ fn swaps_by_rows(&Problem { routine, precision, m, n, .. }: &Problem) -> bool {
 }
 
 /// Wider panels make the updates quicker, and take longer themselves.
-fn usual_block(problem: &Problem) -> usize {
+pub(super) fn usual_block(problem: &Problem) -> usize {
     match (problem.routine, problem.m.min(problem.n)) {
-        (Routine::Potrf, _) | (_, 24576..) => 1024,
-        (_, 12288..) => 512,
-        (Routine::Ungqr, _) | (_, 5120..) => 256,
+        (Routine::Potrf, 16384..) => 2048,
+        (Routine::Potrf, _) | (Routine::Getrf, 14336..) | (_, 24576..) => 1024,
+        (Routine::Ungqr, _) | (_, 10240..) => 512,
+        (_, 5120..) => 256,
         _ => 128,
     }
 }
@@ -219,11 +231,12 @@ pub(super) fn heuristic(problem: &Problem, gpu: &Gpu, leaf: Option<Plan>) -> Pla
     let by_panels = match routine {
         Routine::Gemm => return super::blas::heuristic(problem, gpu),
         Routine::Unmqr if is_for_products(problem) => {
-            return Plan::Products { block: if m.min(rhs) >= 4096 { 1024 } else { 256 } };
+            return Plan::Products { block: if m.min(rhs) >= 4096 { 1024 } else { 512 } };
         }
         Routine::Unmqr | Routine::Getrs | Routine::Potrs => false,
         Routine::Ungqr => true,
-        Routine::Potrf => n > if precision == Precision::Z || !gpu.has_fast_tensor_cores() { 6144 } else { 16384 },
+        // In single precision, one kernel on the FP64 tensor cores keeps up with cuBLAS for longer.
+        Routine::Potrf => n > if precision.is_double() || !gpu.has_fast_tensor_cores() { 6144 } else { 12288 },
         _ => n > m || n > block && m < 8 * n,
     };
     if !by_panels {
@@ -248,8 +261,11 @@ pub(super) fn panel_heuristic(problem: &Problem, gpu: &Gpu, leaf: Option<Plan>) 
     let is_cluster = |plan| matches!(plan, Some(Plan::Team(shape)) if shape.cluster);
     let own = kernel(problem.n);
     // Halves that a cluster holds are quicker than the whole on all of the GPU.
-    let is_better_halved =
-        problem.routine == Routine::Getrf && !is_cluster(own) && problem.n > 16 && matches!(own, Some(Plan::Team(_))) && is_cluster(kernel(16));
+    let is_better_halved = problem.routine == Routine::Getrf
+        && !is_cluster(own)
+        && problem.n > 16
+        && matches!(own, Some(Plan::Team(_)))
+        && is_cluster(kernel(16));
     let is_narrow = problem.n <= if problem.routine == Routine::Getrf { WINDOW } else { 1 };
     match own {
         Some(plan) if !is_better_halved => plan,

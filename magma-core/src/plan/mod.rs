@@ -18,7 +18,8 @@ mod tables;
 use std::fmt;
 
 pub use magma_kernels::{
-    ChunkShape, FlowShape, LaneShape, PanelShape, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape, WarpShape,
+    ChunkShape, FlowShape, LaneShape, PanelShape, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape,
+    WarpShape,
 };
 pub use planner::{Choice, Origin, Planner};
 pub use routine::Routine;

@@ -100,6 +100,17 @@ impl Planner {
         Ok(self.gpu.as_ref().map(|gpu| cuda::kernels(gpu, problem.precision, &ops)).unwrap_or_default())
     }
 
+    /// The width of the blocks that `problem` is dealt in: that of its panels, but with two for each of `lanes`.
+    pub(crate) fn block(&self, problem: &Problem, lanes: usize) -> usize {
+        match self.choose(problem) {
+            Choice { plan: Plan::Large { block, .. }, origin: Origin::Caller, .. } => block,
+            Choice { plan, .. } => {
+                let block = if let Plan::Large { block, .. } = plan { block } else { large::usual_block(problem) };
+                block.min(problem.n.div_ceil(2 * lanes).max(1).next_multiple_of(32))
+            }
+        }
+    }
+
     /// A single operation, if some kernel holds the problem.
     pub(crate) fn choose_leaf(&self, problem: &Problem) -> Option<Choice> {
         let found = self.look_up(problem, Plan::is_leaf);
@@ -143,7 +154,9 @@ impl Planner {
         }
         let (entry, origin) = self.tables.look_up(&problem.tuned_as(), usable)?;
         let timed = entry.problem(problem.routine, problem.precision);
-        let misleads = [is_deep, large::is_few].iter().any(|is_special| is_special(problem) && !is_special(&timed));
+        let misleads = [is_deep, large::is_few, large::is_few_and_wide]
+            .iter()
+            .any(|is_special| is_special(problem) && !is_special(&timed));
         (!misleads).then_some(Choice { plan: entry.plan, origin, entry: Some(entry) })
     }
 

@@ -6,11 +6,12 @@ mod scratch;
 
 use std::cell::RefCell;
 
+use itertools::Itertools;
 pub(crate) use scratch::Scratch;
 
 use crate::{
     Order, Precision, Queue, Result,
-    backend::{Allocation, Filling, Op, Ordering, Part, Track, cuda},
+    backend::{Allocation, Filling, Op, Ordering, Part, Place, Setting, Track, cuda},
     matrix::View,
     mixed,
     plan::{Choice, Plan, Planner, Problem, Routine},
@@ -22,9 +23,12 @@ pub(crate) struct Program<'a> {
     pub ops: Vec<Op>,
     /// A rehearsal has none.
     queue: Option<&'a Queue>,
-    track: Track,
+    /// Those of the queue that it runs on.
+    lanes: usize,
+    place: Place,
     signals: usize,
-    scratch_bytes: [usize; Track::ALL.len()],
+    /// For each lane.
+    scratch_bytes: Vec<scratch::Areas<usize>>,
     /// A rehearsal notes each plan that it asks for.
     choices: Option<RefCell<Vec<(Problem, Choice)>>>,
 }
@@ -37,32 +41,82 @@ impl<'a> Program<'a> {
     pub unsafe fn run(queue: &'a Queue, precision: Precision, write: impl FnOnce(&mut Self)) -> Result<()> {
         let mut program = Self { queue: Some(queue), ..Self::new(&queue.planner, precision) };
         write(&mut program);
-        program.drop_idle_signals();
-        let scratch = Allocation::in_parts(&*queue.backend, program.scratch_bytes)?;
-        if program.scratch_bytes.iter().any(|&bytes| bytes > 0) {
-            scratch::place(&mut program.ops, scratch.starts);
+        // SAFETY: the caller's promise.
+        unsafe { program.finish(queue) }
+    }
+
+    /// The same on all the lanes of `queue`. The call starts and ends on the first, in the order of each.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_on_lanes(queue: &'a Queue, precision: Precision, write: impl FnOnce(&mut Self)) -> Result<()> {
+        let lanes = queue.lanes().count();
+        let mut program = Self { queue: Some(queue), lanes, ..Self::new(&queue.planner, precision) };
+        (1..lanes).for_each(|lane| program.follow(Place::FIRST, Track::Main.of(lane)));
+        write(&mut program);
+        (1..lanes).for_each(|lane| program.follow(Track::Main.of(lane), Place::FIRST));
+        // SAFETY: the caller's promise.
+        unsafe { program.finish(queue) }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn finish(mut self, queue: &Queue) -> Result<()> {
+        self.drop_idle_signals();
+        let needs = queue.lanes().zip(&self.scratch_bytes);
+        let scratch: Vec<_> = needs.map(|(lane, &bytes)| Allocation::in_parts(&*lane.backend, bytes)).try_collect()?;
+        if !scratch.is_empty() {
+            scratch::place(&mut self.ops, &Vec::from_iter(scratch.iter().flat_map(|lane| lane.starts)));
         }
+        let lanes = &Vec::from_iter(queue.lanes().take(self.lanes).skip(1).map(|lane| &*lane.backend));
+        let setting = Setting { lanes, trace: queue.trace.as_ref(), progress: queue.progress.as_deref() };
         // SAFETY: the caller's promise, and the scratch memory is freed after the last operation.
-        unsafe { queue.backend.run(precision, &program.ops, queue.trace.as_ref()) }
+        unsafe { queue.backend.run(self.precision, &self.ops, setting) }
     }
 
     fn new(planner: &'a Planner, precision: Precision) -> Self {
         let (ops, queue, signals, scratch_bytes, choices) = Default::default();
-        Self { planner, precision, ops, queue, track: Track::Main, signals, scratch_bytes, choices }
+        Self { planner, precision, ops, queue, lanes: 1, place: Place::FIRST, signals, scratch_bytes, choices }
     }
 
     pub fn precision(&self) -> Precision {
         self.precision
     }
 
-    pub fn track(&self) -> Track {
-        self.track
+    pub fn lanes(&self) -> usize {
+        self.lanes
     }
 
-    /// Puts what follows on `track`.
-    pub fn switch(&mut self, track: Track) {
-        if std::mem::replace(&mut self.track, track) != track {
-            self.push(Op::Order(Ordering::Switch(track)));
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// Puts what follows in `place`, whose lane's planner then chooses the plans.
+    pub fn switch(&mut self, place: Place) {
+        if std::mem::replace(&mut self.place, place) != place {
+            self.planner = self.queue.map_or(self.planner, |queue| &queue.lane(place.lane).planner);
+            self.push(Op::Order(Ordering::Switch(place)));
+        }
+    }
+
+    /// Goes to `place`, and waits there for what `other` has so far.
+    fn follow(&mut self, place: Place, other: Place) {
+        self.switch(other);
+        let signal = self.signal();
+        self.switch(place);
+        self.push(Op::Order(Ordering::Await(signal)));
+    }
+
+    pub fn reports_progress(&self) -> bool {
+        self.queue.is_some_and(|queue| queue.progress.is_some())
+    }
+
+    /// Turns the reports so far, which count work in any unit, into shares of `total`.
+    pub fn scale_reports(&mut self, total: f64) {
+        for op in &mut self.ops {
+            if let Op::Order(Ordering::Report { done, .. }) = op {
+                *done /= total;
+            }
         }
     }
 
@@ -80,7 +134,7 @@ impl<'a> Program<'a> {
         }
         let mut is_awaited = vec![false; self.signals];
         for op in &self.ops {
-            if let Op::Order(Ordering::Await(signal)) = *op {
+            if let Op::Order(Ordering::Await(signal) | Ordering::Report { signal, .. }) = *op {
                 is_awaited[signal] = true;
             }
         }

@@ -52,7 +52,7 @@ pub fn unmqr<T: Scalar>(
 
 /// Whether op(Q) from `side` takes the adjoint of Q, and its conjugate, once it is put on the left: C X = (Xᵀ Cᵀ)ᵀ, and a
 /// transpose is both.
-pub(super) fn as_left(side: Side, transpose: Transpose) -> (bool, bool) {
+pub(crate) fn as_left(side: Side, transpose: Transpose) -> (bool, bool) {
     let adjoint = (transpose != Transpose::No) ^ (side == Side::Right);
     (adjoint, adjoint ^ (transpose == Transpose::Conjugate))
 }
@@ -104,7 +104,8 @@ impl Reflectors {
         self.reflect(program, c, true);
     }
 
-    fn reflect(self, program: &mut Program, c: View, adjoint: bool) {
+    /// Either of those.
+    pub fn reflect(self, program: &mut Program, c: View, adjoint: bool) {
         let v = self.factors.column_range(0..self.tau.rows);
         if v.is_empty() || c.is_empty() {
             return;

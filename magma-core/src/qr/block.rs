@@ -5,7 +5,7 @@ use magma_macros::precisions;
 
 use super::Reflectors;
 use crate::{
-    BatchMut, BatchRef, Layout, Order, Queue, Result, Scalar, Side, Tau, Transpose,
+    BatchMut, BatchRef, Layout, Queue, Result, Scalar, Side, Tau, Transpose,
     backend::{Filling, Op, Part},
     blas::{self, Update},
     c64,
@@ -136,7 +136,7 @@ impl Block {
         let [gram, scaled] = [(); 2].map(|()| scratch.take(program, t, k, k));
         inner_products(program, scratch, [top, below], [top, below], gram);
         program.push(Op::Fill { to: t, part: Part::All, with: Filling::ZERO });
-        program.push(Op::copy(q.tau.transpose(), View { rows: 1, ld: t.ld + 1, order: Order::ColumnMajor, ..t }));
+        program.push(Op::copy(q.tau.transpose(), t.diagonal()));
         SET.write(program, t, gram, scaled, Part::All);
         blas::solve_triangle(program, scaled, t, Sweeps::upper(Diagonal::Unit));
         block
@@ -145,7 +145,8 @@ impl Block {
     /// How many lines of as many entries as it has reflectors fit in the rest of the room, in `copies` matrices.
     fn strip(&self, operand: View, copies: usize) -> usize {
         let k = self.t.rows;
-        (Scratch::room(&[operand, self.below]) / (k * operand.count)).saturating_sub(self.top.rows + k).max(2 * k) / copies
+        (Scratch::room(&[operand, self.below]) / (k * operand.count)).saturating_sub(self.top.rows + k).max(2 * k)
+            / copies
     }
 
     /// C = Q C, or Qᴴ C.
@@ -198,7 +199,8 @@ fn inner_products(program: &mut Program, mut scratch: Scratch, v: [View; 2], c: 
         let sums = scratch.take(program, View { count: shares, ..to }, to.rows, to.columns);
         let (Update { alpha, beta, .. }, plan) = (SET, Plan::Cublas { streamed: false });
         program.push(Op::Product { alpha, a: left.adjoint(), b: right, beta, c: sums, part: Part::All, plan });
-        let flat = |view: View, columns| View::strided(view.address, to.size, Layout::column_major(entries, columns, 1));
+        let flat =
+            |view: View, columns| View::strided(view.address, to.size, Layout::column_major(entries, columns, 1));
         let ones = scratch.take(program, flat(to, 1), shares, 1);
         let with = Filling::Constant { off_diagonal: c64::ONE, diagonal: c64::ONE };
         program.push(Op::Fill { to: ones, part: Part::All, with });

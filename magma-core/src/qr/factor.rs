@@ -11,7 +11,7 @@ use crate::{
     matrix::View,
     plan::{Plan, Routine},
     program::Program,
-    schedule::{self, LargeSteps, Steps},
+    schedule::{self, LargeSteps, Operands, Steps},
 };
 
 /// Factors each m × n matrix as A = Q R, by Householder reflectors: LAPACK's `geqrf`.
@@ -53,41 +53,31 @@ pub(crate) fn write_geqrf(program: &mut Program, source: View, factors: View, ta
     if source != factors {
         program.push(Op::copy(source, factors));
     }
-    let q = Reflectors { factors, tau };
+    let (operands, n) = (Operands::new(factors, Some(tau), None), factors.columns);
     match plan {
         Plan::Blocked { block, leaf, .. } => {
-            schedule::right_looking(program, &BlockedQr { q, leaf }, tau.rows, factors.columns, block)
+            schedule::right_looking(program, &BlockedQr { leaf, ..BlockedQr::on(operands) }, tau.rows, n, block)
         }
-        _ => schedule::factor(program, &BlockedQr::large(q), 0..factors.columns, plan),
+        _ => schedule::factor::<BlockedQr>(program, operands, 0..n, plan),
     }
 }
 
 pub(crate) struct BlockedQr {
+    a: View,
     q: Reflectors,
     leaf: usize,
-}
-
-impl BlockedQr {
-    /// For [`LargeSteps`].
-    pub fn large(q: Reflectors) -> Self {
-        Self { q, leaf: usize::MAX }
-    }
 }
 
 impl LargeSteps for BlockedQr {
     const ROUTINE: Routine = Routine::Geqrf;
 
-    fn shape(&self, columns: Range<usize>) -> View {
-        self.q.factors.block(columns.start..self.q.factors.rows, columns)
+    fn on(Operands { a, panels, records, .. }: Operands) -> Self {
+        Self { a, q: Reflectors { factors: panels, tau: records }, leaf: usize::MAX }
     }
 
     fn factor_leaf(&self, program: &mut Program, panel: Range<usize>, plan: Plan) {
         let Reflectors { factors, tau } = self.q.panel(panel);
         program.push(Op::Qr { source: factors, factors, tau, plan });
-    }
-
-    fn rows(&self, _: Range<usize>) -> (Range<usize>, usize) {
-        (0..self.q.factors.rows, self.q.factors.rows)
     }
 }
 
@@ -104,7 +94,7 @@ impl Steps for BlockedQr {
     }
 
     fn apply_panel(&self, program: &mut Program, panel: Range<usize>, columns: Range<usize>) {
-        let c = self.q.factors.block(panel.start..self.q.factors.rows, columns);
+        let c = self.a.block(panel.start..self.a.rows, columns);
         self.q.panel(panel).apply_adjoint(program, c);
     }
 }

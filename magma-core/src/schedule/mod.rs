@@ -1,11 +1,18 @@
 //! The order of a blocked factorization's steps, written once for every decomposition.
 
-mod large;
+mod dealt;
+mod lanes;
+pub(crate) mod large;
+pub(crate) mod slabs;
+pub(crate) mod sweeps;
 mod timeline;
 
 use std::{iter::once, ops::Range};
 
-pub(crate) use large::{LargeSteps, by_slabs, factor};
+pub(crate) use dealt::{Dealt, share};
+pub(crate) use lanes::{Lanes, Store};
+pub(crate) use large::{LargeSteps, Operands, factor};
+pub(crate) use timeline::Space;
 
 use crate::program::Program;
 

@@ -1,74 +1,113 @@
-//! Derives the waits between tracks from the columns that their steps read and write.
+//! Derives the waits between tracks and lanes from what their steps read and write.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::{
-    backend::{Op, Ordering, Track},
+    backend::{Op, Ordering, Place},
     program::Program,
 };
 
-struct Step {
-    reads: Range<usize>,
-    writes: Range<usize>,
-    /// The signal at its end.
+/// Memory whose parts are numbered. Most is that of a lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Space {
+    /// The columns of the matrix.
+    Matrix(usize),
+    /// The columns of the right-hand sides.
+    Sides(usize),
+    /// The buffers that take turns.
+    Buffers(usize),
+    /// The pivots or `tau`.
+    Records(usize),
+    Info(usize),
+    /// A copy of the diagonal, on the first lane.
+    Diagonal,
+    /// The columns of the matrix in the host's memory.
+    Host,
+}
+
+pub(crate) type Span = (Space, Range<usize>);
+
+struct Access {
+    parts: Range<usize>,
+    writes: bool,
+    place: Place,
+    /// The signal at the end of its step.
     signal: usize,
 }
 
-/// Steps run as if in the order in which they were added, but only wait for those whose columns they share. A panel's
-/// pivots, `info` and `tau` go with its columns.
+/// Steps run as if in the order in which they were added, but only wait for those whose memory they share.
 pub(super) struct Timeline {
-    /// The track that it starts from, and that it joins.
-    home: Track,
+    /// The place that it starts from, and that it joins.
+    home: Place,
     /// The signal after all that came before.
     start: usize,
-    steps: [Vec<Step>; Track::ALL.len()],
-    /// For each track, the latest signal of each other one that it has waited for.
-    awaited: [[Option<usize>; Track::ALL.len()]; Track::ALL.len()],
+    /// Without those that a later write has covered, and so has waited for.
+    accesses: FxHashMap<Space, Vec<Access>>,
+    /// The last signal of each place.
+    ends: FxHashMap<Place, usize>,
+    /// For a place and another one, the latest signal that it has waited for.
+    awaited: FxHashMap<[Place; 2], usize>,
 }
 
 impl Timeline {
-    /// Adds the steps of `write`. Whatever follows comes after them all.
-    pub fn run(program: &mut Program, write: impl FnOnce(&mut Self, &mut Program)) {
-        let (home, start) = (program.track(), program.signal());
-        let mut timeline = Self { home, start, steps: Default::default(), awaited: Default::default() };
-        write(&mut timeline, program);
-        timeline.catch_up(program, home);
+    pub fn new(program: &mut Program) -> Self {
+        let (home, start, (accesses, ends, awaited)) = (program.place(), program.signal(), Default::default());
+        Self { home, start, accesses, ends, awaited }
     }
 
-    /// Makes `track` wait for all the steps so far.
-    pub fn catch_up(&mut self, program: &mut Program, track: Track) {
-        self.wait(program, track, |_| true);
+    /// Whatever follows comes after all the steps.
+    pub fn join(mut self, program: &mut Program) {
+        self.wait(program, self.home, self.ends.iter().map(|(&place, &signal)| (signal, place)).collect());
     }
 
+    /// Makes `place` wait for the steps that `other` has so far.
+    pub fn follow(&mut self, program: &mut Program, place: Place, other: Place) {
+        if let Some(&signal) = self.ends.get(&other) {
+            self.wait(program, place, vec![(signal, other)]);
+            self.ends.insert(place, program.signal());
+        }
+    }
+
+    /// Gives the signal at its end.
     pub fn step(
         &mut self,
         program: &mut Program,
-        track: Track,
-        reads: Range<usize>,
-        writes: Range<usize>,
+        place: Place,
+        [reads, writes]: [&[Span]; 2],
         write: impl FnOnce(&mut Program),
-    ) {
-        if reads.is_empty() && writes.is_empty() {
-            return;
+    ) -> usize {
+        let spans = || reads.iter().map(|span| (span, false)).chain(writes.iter().map(|span| (span, true)));
+        let mut needed = Vec::new();
+        for ((space, parts), writes) in spans() {
+            let meets = |other: &&Access| parts.start.max(other.parts.start) < parts.end.min(other.parts.end);
+            let earlier = self.accesses.get(space).into_iter().flatten().filter(meets);
+            needed.extend(earlier.filter(|other| writes || other.writes).map(|other| (other.signal, other.place)));
         }
-        let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
-        self.wait(program, track, |other| {
-            meet(&other.writes, &reads) || meet(&other.writes, &writes) || meet(&other.reads, &writes)
-        });
+        self.wait(program, place, needed);
         write(program);
-        self.steps[track as usize].push(Step { reads, writes, signal: program.signal() });
+
+        let signal = program.signal();
+        self.ends.insert(place, signal);
+        for ((space, parts), writes) in spans() {
+            let accesses = self.accesses.entry(*space).or_default();
+            let is_covered = |other: &Access| parts.start <= other.parts.start && other.parts.end <= parts.end;
+            accesses.retain(|other| !(is_covered(other) && (writes || !other.writes && other.place == place)));
+            accesses.push(Access { parts: parts.clone(), writes, place, signal });
+        }
+        signal
     }
 
-    /// Goes to `track`, and waits there for the last step of each other one that it `depends` on.
-    fn wait(&mut self, program: &mut Program, track: Track, depends: impl Fn(&Step) -> bool) {
-        program.switch(track);
-        for other in Track::ALL.into_iter().filter(|&other| other != track) {
-            let awaited = &mut self.awaited[track as usize][other as usize];
-            let mut newer = self.steps[other as usize].iter().rev().take_while(|step| Some(step.signal) > *awaited);
-            let needed = newer.find(|step| depends(step)).map(|step| step.signal);
-            if let Some(signal) = needed.or((other == self.home && awaited.is_none()).then_some(self.start)) {
+    /// Goes to `place`, and waits there for the start and for the signals of other places that are `needed`.
+    fn wait(&mut self, program: &mut Program, place: Place, mut needed: Vec<(usize, Place)>) {
+        program.switch(place);
+        needed.push((self.start, self.home));
+        needed.sort_unstable_by_key(|&(signal, _)| usize::MAX - signal);
+        for (signal, other) in needed {
+            if other != place && self.awaited.get(&[place, other]).is_none_or(|&awaited| awaited < signal) {
+                self.awaited.insert([place, other], signal);
                 program.push(Op::Order(Ordering::Await(signal)));
-                *awaited = Some(signal);
             }
         }
     }

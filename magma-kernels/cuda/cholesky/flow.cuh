@@ -13,7 +13,7 @@ template <class T, class Shape, Order O, bool Packed> struct FlowCholesky {
   using Args = Teamed<FactorArgs>;
   using Chunked = ChunkedCholesky<T, Shape, O, Packed>;
   using R = Real<T>;
-  static constexpr int Side = Shape::width, Part = Side > 32 ? 32 : 16, parts = Side / Part;
+  static constexpr int Side = Shape::width, Part = Side / 2, parts = Side / Part;
   static_assert(Shape::height == 16 && Shape::warps * 16 == Side, "tiles are square");
 
   // As `FlowShape::shared_bytes` counts it. The stream is where `Chunked` has it.
@@ -143,7 +143,8 @@ template <class T, class Shape, Order O, bool Packed> struct FlowCholesky {
     }
   }
 
-  // Applies the eight columns from `first` on to the warp's rows, up to column `end`. `l` has them in the diagonal tile.
+  // Applies the eight columns from `first` on to the warp's rows, up to column `end`. `l` has them in the diagonal
+  // tile.
   DEVICE static void update_right(int first, Slice<T> l, int end) {
     const Slice<T> own = tile().from(16 * warp_index());
     if (first + 8 >= end) return;

@@ -64,6 +64,8 @@ impl Model {
 pub struct Settings {
     pub model: &'static Model,
     pub devices: usize,
+    /// So many devices in a row have peer access to one another.
+    pub peers: usize,
     pub memory_bytes: usize,
     pub seed: u64,
     pub checks_races: bool,
@@ -74,7 +76,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     let model = MODELS.iter().find(|model| model.capability == capability);
     Settings {
         model: model.expect("MAGMA_SIMULATOR_CAPABILITY must be 7.5, 8.0, 8.6, 8.9, 9.0, 10.0 or 12.0"),
-        devices: variable("DEVICES", 4),
+        devices: variable("DEVICES", 8),
+        peers: variable("PEERS", 4_usize).max(1),
         memory_bytes: variable("MEMORY_MIB", 4096_usize) << 20,
         seed: variable("SEED", 0),
         checks_races: variable("RACE_CHECK", 1) != 0,

@@ -2,6 +2,7 @@
 
 mod check;
 mod compile;
+mod distributed;
 mod entries;
 mod in_host_memory;
 mod in_place;
@@ -70,7 +71,8 @@ fn library<'a, T>(queue: &Queue, case: &Case, pool: &'a Pool) -> Result<Box<dyn 
     Ok(match case.interface {
         _ if case.mixed => Box::new(mixed::Mixed::<T>::new(queue, case, pool)?),
         Interface::InPlace => Box::new(in_place::InPlace::<T>::new(queue, case, pool, Author::Library)?),
-        Interface::Host => Box::new(in_host_memory::InHostMemory::<T>::new(queue, case, pool)?),
+        Interface::Distributed => Box::new(distributed::OnLanes::<T>::new(queue, case, pool)?),
+        Interface::Host | Interface::Pinned => Box::new(in_host_memory::InHostMemory::<T>::new(queue, case, pool)?),
         Interface::Owning => Box::new(owning::Owning::<T>::new(queue, case, pool)?),
     })
 }

@@ -47,6 +47,10 @@ pub enum Interface {
     Owning,
     /// The functions on matrices in host memory, which take them through the device.
     Host,
+    /// The same, in pinned memory.
+    Pinned,
+    /// The functions on a matrix that is dealt to the lanes.
+    Distributed,
 }
 
 /// What the matrices A are like.

@@ -7,6 +7,7 @@ mod boundaries;
 mod cases;
 mod cholesky;
 mod harness;
+mod lanes;
 mod large;
 mod lu;
 mod mixed;

@@ -11,7 +11,7 @@ use magma_kernels::{Compiler, Kernel, Template};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use super::{queue::CudaQueue, run::Tools};
+use super::{queue::CudaQueue, tools::Tools};
 use crate::{Error, Gpu, Result, error::require, plan::Tables};
 
 /// Devices stay open, so that their kernels are loaded once in a process.
@@ -25,6 +25,8 @@ pub(crate) struct CudaDevice {
     _first_stream: Arc<CudaStream>,
     pub(super) spare_tools: Mutex<Vec<Tools>>,
     pool: sys::CUmemoryPool,
+    /// By ordinal, the answers of [`reach`](Self::reach).
+    peers: Mutex<BTreeMap<usize, bool>>,
     compiler: Compiler,
     functions: RwLock<FxHashMap<Kernel, sys::CUfunction>>,
     /// Threads that need the same new kernel take turns, so that one of them compiles it.
@@ -93,6 +95,7 @@ impl CudaDevice {
             _first_stream: context.new_stream()?,
             spare_tools: Mutex::default(),
             pool: new_pool(ordinal)?,
+            peers: Mutex::new([(ordinal, true)].into()),
             context,
             compiler,
             functions: RwLock::default(),
@@ -123,6 +126,49 @@ impl CudaDevice {
             }
             address => Ok(address?),
         }
+    }
+
+    /// What the driver and the pool have free, less what cuBLAS and kernels that are yet to load may take.
+    pub(super) fn free_bytes(&self) -> Result<usize> {
+        use sys::CUmemPool_attribute::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT};
+        const MOST_KEPT_BACK: usize = 1 << 30;
+        self.context.bind_to_thread()?;
+        let of_pool = |attribute| {
+            let mut bytes = 0_u64;
+            // SAFETY: the pool is never destroyed, and both attributes are a `u64`.
+            unsafe { result::mem_pool::get_attribute(self.pool, attribute, (&raw mut bytes).cast()) }.map(|()| bytes)
+        };
+        let (used, reserved) =
+            (of_pool(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?, of_pool(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?);
+        let free = result::mem_get_info()?.0 + reserved.saturating_sub(used) as usize;
+        Ok(free - (free / 4).min(MOST_KEPT_BACK))
+    }
+
+    /// Whether it can use the memory of `other` directly, which it then may from now on.
+    pub fn reach(&self, other: &Self) -> Result<bool> {
+        let mut peers = self.peers.lock();
+        if let Some(&is_peer) = peers.get(&other.context.ordinal()) {
+            return Ok(is_peer);
+        }
+        self.context.bind_to_thread()?;
+        let location = sys::CUmemLocation {
+            type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+            id: self.context.ordinal() as i32,
+        };
+        let access =
+            sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+        // SAFETY: the contexts and pools are never destroyed. Callers' buffers need the one access, and pools the other.
+        let is_peer = unsafe {
+            match sys::cuCtxEnablePeerAccess(other.context.cu_ctx(), 0) {
+                CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED | CUresult::CUDA_ERROR_TOO_MANY_PEERS => false,
+                CUresult::CUDA_SUCCESS | CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => {
+                    sys::cuMemPoolSetAccess(other.pool, &access, 1).result().map(|()| true)?
+                }
+                status => return Err(DriverError(status).into()),
+            }
+        };
+        peers.insert(other.context.ordinal(), is_peer);
+        Ok(is_peer)
     }
 
     pub fn trim_memory(&self) -> Result<()> {

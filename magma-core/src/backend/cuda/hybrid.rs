@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::staging::Staging;
 use crate::{
     Layout, Precision, Result,
-    backend::{Backend, Direction, Op, host::Host},
+    backend::{Backend, Direction, Op, Setting, host::Host},
     matrix::View,
 };
 
@@ -46,7 +46,7 @@ pub(super) unsafe fn run(
     unsafe {
         copies.iter().try_for_each(|&(device, host)| staging.copy(host, device, Direction::Download, stream))?;
         staging.finish()?;
-        Host.run(precision, &[op], None)?;
+        Host.run(precision, &[op], Setting::default())?;
         copies.iter().try_for_each(|&(device, host)| staging.copy(host, device, Direction::Upload, stream))
     }
 }

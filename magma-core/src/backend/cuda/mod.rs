@@ -4,12 +4,14 @@ mod blas;
 mod device;
 #[cfg(feature = "host")]
 mod hybrid;
+mod lane;
 mod launch;
+mod lines;
 mod lower;
 mod queue;
 mod run;
 mod staging;
-mod tracks;
+mod tools;
 
 use cudarc::driver::{
     CudaStream, DriverError,
@@ -18,6 +20,7 @@ use cudarc::driver::{
 pub(crate) use device::CudaDevice;
 use itertools::Itertools;
 use magma_kernels::Kernel;
+pub(crate) use queue::CudaQueue;
 
 use crate::{Error, Gpu, Precision, Result, backend::Op};
 

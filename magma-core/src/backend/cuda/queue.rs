@@ -8,18 +8,15 @@ use std::sync::{
 use cudarc::driver::{CudaStream, result, sys};
 use parking_lot::Mutex;
 
-use super::{
-    CudaDevice,
-    run::{Call, Tools},
-};
+use super::{CudaDevice, lane::Lane, run::run, tools::Tools};
 use crate::{
-    Error, Precision, Result, Trace,
-    backend::{Backend, Op, Owner},
+    Error, Precision, Result,
+    backend::{Backend, Op, Owner, Setting},
 };
 
 pub(crate) struct CudaQueue {
-    device: Arc<CudaDevice>,
-    stream: Arc<CudaStream>,
+    pub(super) device: Arc<CudaDevice>,
+    pub stream: Arc<CudaStream>,
     owner: Owner,
     tools: Mutex<Option<Tools>>,
 }
@@ -37,20 +34,20 @@ impl CudaQueue {
     }
 
     /// The stream, with its context made current.
-    fn bind(&self) -> Result<sys::CUstream> {
+    pub(super) fn bind(&self) -> Result<sys::CUstream> {
         self.device.context.bind_to_thread()?;
         Ok(self.stream.cu_stream())
     }
 
-    /// Does `work` with the tools that `call` needs.
-    fn with_tools(&self, call: &Call, work: impl FnOnce(&mut Tools) -> Result<()>) -> Result<()> {
-        if !call.needs_tools() {
-            return work(&mut Tools::default());
+    /// A call holds no lock on them, as it may call back. One that comes meanwhile gets others.
+    pub(super) fn take_tools(&self) -> Tools {
+        self.tools.lock().take().or_else(|| self.device.spare_tools.lock().pop()).unwrap_or_default()
+    }
+
+    pub(super) fn keep_tools(&self, tools: Tools) {
+        if let Some(others) = self.tools.lock().replace(tools) {
+            self.device.spare_tools.lock().push(others);
         }
-        let mut own = self.tools.lock();
-        let tools = own.get_or_insert_with(|| self.device.spare_tools.lock().pop().unwrap_or_default());
-        call.equip(tools, &self.device, &self.stream)?;
-        work(tools)
     }
 }
 
@@ -59,8 +56,12 @@ impl Backend for CudaQueue {
         self.owner
     }
 
-    fn stream(&self) -> Option<&Arc<CudaStream>> {
-        Some(&self.stream)
+    fn as_cuda(&self) -> Option<&CudaQueue> {
+        Some(self)
+    }
+
+    fn free_bytes(&self) -> Result<Option<usize>> {
+        self.device.free_bytes().map(Some)
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -96,7 +97,8 @@ impl Backend for CudaQueue {
     }
 
     fn wait_for(&self, other: &dyn Backend) -> Result<()> {
-        let same_device = other.stream().filter(|stream| *stream.context() == self.device.context);
+        let same_device =
+            other.as_cuda().map(|other| &other.stream).filter(|stream| *stream.context() == self.device.context);
         let refusal = || Error::Argument("`to` is a queue of another device: copy the data through the host".into());
         Ok(self.stream.join(same_device.ok_or_else(refusal)?)?)
     }
@@ -106,14 +108,12 @@ impl Backend for CudaQueue {
     }
 
     fn prepare(&self, precision: Precision, ops: &[Op]) -> Result<()> {
-        self.bind()?;
-        self.with_tools(&Call::load(&self.device, precision, ops)?, |_| Ok(()))
+        Lane::load(self, precision, ops.iter()).map(drop)
     }
 
-    unsafe fn run(&self, precision: Precision, ops: &[Op], trace: Option<&Trace>) -> Result<()> {
-        self.bind()?;
-        let call = Call::load(&self.device, precision, ops)?;
+    unsafe fn run(&self, precision: Precision, ops: &[Op], setting: Setting) -> Result<()> {
+        let others = setting.lanes.iter().map(|lane| lane.as_cuda().expect("lanes are of one kind"));
         // SAFETY: the caller's promise.
-        self.with_tools(&call, |tools| unsafe { call.enqueue(self, &self.stream, tools, trace) })
+        unsafe { run(&Vec::from_iter([self].into_iter().chain(others)), precision, ops, setting) }
     }
 }

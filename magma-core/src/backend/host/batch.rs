@@ -1,11 +1,13 @@
 //! An operation on a batch, as the same operation on each of its matrices.
 
+use std::ptr;
+
 use rayon::prelude::*;
 
 use super::{arithmetic, blas, cholesky, elementwise, lu, matrix::Matrix, qr};
 use crate::{
     Scalar,
-    backend::{Filling, Op, Part},
+    backend::{Direction, Filling, Op, Part},
     matrix::View,
     scalar::narrow,
 };
@@ -89,7 +91,17 @@ pub unsafe fn run<T: Scalar>(op: &Op) {
         Op::FactorAndSolve { .. } | Op::Invert { .. } | Op::Cholesky { x: Some(_), .. } | Op::Mirror { .. } => {
             unreachable!("these are for a GPU alone")
         }
-        Op::Transfer { .. } | Op::Order(_) => unreachable!("the host has one memory and one track"),
+        Op::Transfer { host: from, device: to, direction: Direction::Upload }
+        | Op::Transfer { device: from, host: to, direction: Direction::Download }
+        | Op::Send { from, to, .. } => for_each_matrix(to, 1, |k| {
+            let (length, lines) = to.order.minor_major(to.rows, to.columns);
+            for line in 0..lines {
+                let [from, start] = [from, to].map(|view| view.line_address(k, line));
+                // SAFETY: the views are valid, and do not overlap.
+                unsafe { ptr::copy_nonoverlapping(from as *const u8, start as *mut u8, length * to.size) }
+            }
+        }),
+        Op::Order(_) => unreachable!("the host has one track"),
     }
 }
 

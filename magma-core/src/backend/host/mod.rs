@@ -17,13 +17,12 @@ mod qr;
 #[cfg(test)]
 mod tests;
 
-use std::{alloc, ptr, sync::Arc};
+use std::{alloc, ptr};
 
-use cudarc::driver::CudaStream;
 use magma_macros::precisions;
 
-use super::{Backend, Op, Owner};
-use crate::{Error, Precision, Result, Trace, error::require};
+use super::{Backend, Op, Ordering, Owner, Setting, cuda::CudaQueue};
+use crate::{Error, Precision, Result, error::require};
 
 /// A cache line.
 const ALIGNMENT: usize = 64;
@@ -35,8 +34,12 @@ impl Backend for Host {
         Owner::HOST
     }
 
-    fn stream(&self) -> Option<&Arc<CudaStream>> {
+    fn as_cuda(&self) -> Option<&CudaQueue> {
         None
+    }
+
+    fn free_bytes(&self) -> Result<Option<usize>> {
+        Ok(None)
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -91,9 +94,15 @@ impl Backend for Host {
         Ok(())
     }
 
-    unsafe fn run(&self, precision: Precision, ops: &[Op], trace: Option<&Trace>) -> Result<()> {
+    unsafe fn run(&self, precision: Precision, ops: &[Op], Setting { trace, progress, .. }: Setting) -> Result<()> {
         let _single_threaded = openblas::SingleThreaded::enter();
-        for op in ops.iter().filter(|op| !matches!(op, Op::Order(_))) {
+        for op in ops {
+            if let Op::Order(ordering) = *op {
+                if let (Ordering::Report { done, .. }, Some(progress)) = (ordering, progress) {
+                    progress(done);
+                }
+                continue;
+            }
             let run = || {
                 // SAFETY: the caller's promise.
                 unsafe { run_op(precision, op) };

@@ -10,7 +10,7 @@ use crate::error::{Result, ensure, error};
 use crate::settings::SETTINGS;
 
 pub struct Pool {
-    device: usize,
+    pub device: usize,
     pub used_bytes: usize,
     pub peak_bytes: usize,
     pub release_threshold: u64,

@@ -27,8 +27,8 @@ fn factored(evidence: &Evidence) -> Result<f64> {
     let (Evidence { case, inputs, .. }, precision) = (evidence, evidence.precision());
     let factor = evidence.factors_with_real_diagonal();
     match case.interface {
-        Interface::InPlace | Interface::Host => evidence.require_outside(factor, c64::is_nan),
         Interface::Owning => evidence.require_outside(factor, |entry| entry == c64::ZERO),
+        _ => evidence.require_outside(factor, c64::is_nan),
     }?;
     let determinant = evidence.logarithm.map_or(0.0, |logarithm| {
         let terms = factor.diagonal().into_iter().map(|entry| 2.0 * entry.re.ln());

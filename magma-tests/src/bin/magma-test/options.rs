@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 use magma_core::{
     Queue,
@@ -48,6 +49,12 @@ pub struct Settings {
     /// host or cuda:N [default: the first GPU, or else the host]
     #[arg(long, global = true)]
     device: Option<String>,
+    /// The lanes of the distributed and host interfaces: CUDA ordinals, which may repeat, or `host` for each
+    #[arg(long, global = true, value_delimiter = ',', conflicts_with = "device", value_name = "0,1")]
+    devices: Vec<String>,
+    /// What a call on host memory may take of each device's, such as 8GiB
+    #[arg(long, global = true, value_name = "BYTES")]
+    memory: Option<ByteSize>,
     /// Time cuBLAS or cuSOLVER on the same data
     #[arg(long, global = true)]
     pub peer: bool,
@@ -75,7 +82,15 @@ fn parse_plan(text: &str) -> Result<Plan, toml::de::Error> {
 impl Settings {
     /// A queue on the chosen device, with the chosen table.
     pub fn queue(&self) -> Result<Queue> {
-        let queue = open_device(self.device.as_deref())?.queue()?;
+        let lane = |name: Option<&str>| anyhow::Ok(open_device(name)?.queue()?);
+        let lanes = self.devices.iter().map(|name| lane(Some(name))).collect::<Result<Vec<_>>>()?;
+        let mut queue = match lanes.split_first() {
+            Some((first, others)) => first.with_lanes(others)?,
+            None => lane(self.device.as_deref())?,
+        };
+        if let Some(memory) = self.memory {
+            queue = queue.with_memory(memory.as_u64().try_into()?);
+        }
         Ok(match &self.table {
             Some(path) => queue.with_tables(Tables::default().with_user(Table::read(path)?)),
             None if self.heuristic => queue.with_tables(Tables::default()),

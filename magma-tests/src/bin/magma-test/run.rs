@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
 use magma_core::{Queue, Trace};
 use magma_tests::{
     bench::{self, Pool, Timer, Vendor},
@@ -23,6 +24,8 @@ use crate::{
 
 /// A slow peer is steady, and repeating it would take most of a run.
 const PEER_BUDGET_MS: f64 = 30.0;
+/// So is a call of ours that takes seconds.
+const BUDGET_MS: f64 = 5000.0;
 
 /// Runs and reports every case. One that fails does not stop the others, but makes the result an error.
 pub fn all(
@@ -44,6 +47,7 @@ pub fn all(
 
     let progress = progress_bar("running", jobs.len());
     for (queue, case) in progress.wrap_iter(jobs.iter()) {
+        let queue = &with_bar(queue, &progress);
         let mut row = Row::new(*case, queue.planner().choose(&case.problem).plan);
         row.failure = match settings.plan {
             Some(plan) if plan != row.plan => Some(format!("{plan} does not fit this problem on this device")),
@@ -63,6 +67,15 @@ pub fn all(
     Ok(())
 }
 
+/// Shows how far each call on host memory is, beside the rows. Reports make such a call wait, so nobody gets them who
+/// would not see them.
+fn with_bar(queue: &Queue, progress: &ProgressBar) -> Queue {
+    const WIDTH: usize = 32;
+    let bar = progress.clone();
+    let show = move |done: f64| bar.set_message(format!("{:░<WIDTH$}", "█".repeat((done * WIDTH as f64) as usize)));
+    if progress.is_hidden() { queue.clone() } else { queue.with_progress(show) }
+}
+
 /// Fills in `row` as far as it gets.
 fn measure(
     queue: &Queue,
@@ -78,7 +91,7 @@ fn measure(
         None => Pool::random(queue, &case)?,
     };
     let mut ours = bench::new(queue, &case, &pool)?;
-    row.time = Some(timer.median(queue, &mut *ours, f64::INFINITY)?);
+    row.time = Some(timer.median(queue, &mut *ours, BUDGET_MS)?);
     trace.map(|trace| timer.once(&queue.with_trace(trace), &mut *ours)).transpose()?;
     let residual = ours.check(queue)?;
     row.residual = Some(residual.ratio);

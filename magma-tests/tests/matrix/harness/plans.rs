@@ -1,8 +1,8 @@
 //! Short names for the plans that the tables force.
 
 use magma_core::plan::{
-    ChunkShape, FlowShape, LaneShape, Panel, PanelShape, Plan, Problem, ProductShape, ReflectShape, RelayShape, TileShape, VectorShape,
-    WarpShape,
+    ChunkShape, FlowShape, LaneShape, Panel, PanelShape, Plan, Problem, ProductShape, ReflectShape, RelayShape,
+    TileShape, VectorShape, WarpShape,
 };
 
 use super::setting::h100;

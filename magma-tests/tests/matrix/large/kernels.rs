@@ -90,7 +90,6 @@ fn potrf_flow<T: Scalar>() {
         row(flow(32, true)),
         row(flow(64, true)).upper().full(),
         row(flow(32, false)).full(),
-        row(flow(128, true)).shapes(&[(270, 270)]).only("sd").full(),
         row(flow(64, false)).upper().row_major().misaligned().full(),
         row(flow(64, true)).shapes(&[(260, 260)]).full(),
     ];

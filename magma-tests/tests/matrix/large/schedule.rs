@@ -2,8 +2,8 @@
 
 use magma_core::{
     Scalar,
-    plan::{Panel, 
-        Plan,
+    plan::{
+        Panel, Plan,
         Routine::{self, Geqrf, Getrf, Potrf, Ungqr, Unmqr},
     },
 };
@@ -74,6 +74,7 @@ fn unmqr_products<T: Scalar>() {
     let table =
         vec![row.clone().conjugated(), row.clone().row_major_a().full(), row.clone().row_major_x().misaligned().full()];
     // Long sums are taken as a batch of short ones.
-    let deep = Sweep::new(Plan::Products { block: 12 }, &[]).shapes(&[(4200, 12)]).rhs(&[8]).single().conjugated().full();
+    let deep =
+        Sweep::new(Plan::Products { block: 12 }, &[]).shapes(&[(4200, 12)]).rhs(&[8]).single().conjugated().full();
     run::<T>(Unmqr, &[table, vec![deep.clone(), deep.row_major()], every_product(row)].concat());
 }

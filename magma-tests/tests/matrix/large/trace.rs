@@ -34,7 +34,7 @@ fn the_trace_has_later_panels_beside_the_updates() -> Result<()> {
     };
     let on = |track| if Need::Gpu.is_met() { format!("CPU, GPU {track}") } else { "CPU".into() };
     let ordinal = queue().cuda_stream().map_or(0, |stream| stream.context().ordinal());
-    assert_eq!(places("dgetrf 64 × 16"), on(format!("{ordinal} Main")));
+    assert_eq!(places("dgetrf 64 × 16"), on(format!("{ordinal} Urgent")));
     assert_eq!(places("dgetrf 48 × 16"), on(format!("{ordinal} Urgent")));
     assert_eq!(places("dgemm 48 × 32"), on(format!("{ordinal} Main")));
     assert!(timeline.spans.iter().all(|span| span.start >= 0.0 && span.duration >= 0.0));

@@ -41,6 +41,11 @@ pub(super) enum Step {
         device: View,
         direction: Direction,
     },
+    Send {
+        from: View,
+        lane: usize,
+        to: View,
+    },
     Order(Ordering),
 }
 
@@ -68,6 +73,7 @@ pub(super) fn lower(gpu: &Gpu, precision: Precision, op: &Op) -> Step {
     Step::Kernel(match *op {
         Op::Order(ordering) => return Step::Order(ordering),
         Op::Transfer { host, device, direction } => return Step::Transfer { host, device, direction },
+        Op::Send { from, lane, to } => return Step::Send { from, lane, to },
         Op::Factor { plan: Plan::Lapack, .. }
         | Op::Cholesky { plan: Plan::Lapack, .. }
         | Op::Qr { plan: Plan::Lapack, .. } => return Step::OnHost,

@@ -1,16 +1,16 @@
 //! Copies and fills. Device addresses are checked when the stream gets there.
 
-use std::ffi::c_uint;
+use std::ffi::{c_uint, c_void};
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemorytype, CUresult};
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D_PEER, CUmemorytype, CUpointer_attribute, CUresult};
 use parking_lot::Mutex;
 
-use super::device::device_of;
+use super::device::{PEERS, device_of};
 use super::{answer, call};
 use crate::api::{Handle, Out};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::machine::{Machine, POISON};
 
 /// The stream's device, unless a replay would use the host's memory after the call has returned.
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
 
 static PINNED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
 
-/// Poisoned memory that is never freed.
+/// Poisoned memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _flags: c_uint) -> CUresult {
     answer(address, |machine| {
@@ -91,6 +91,87 @@ pub extern "C" fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _flags: c_ui
         PINNED.lock().push(start..start + bytes);
         Ok(start)
     })
+}
+
+/// Its memory stays, poisoned, for any copy that would use it after this.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemFreeHost(address: usize) -> CUresult {
+    call(|_| {
+        let pinned = PINNED.lock().extract_if(.., |pinned| pinned.start == address).next();
+        let pinned = pinned.ok_or_else(|| error!(CUDA_ERROR_INVALID_VALUE, "{address:#x} is not pinned memory"))?;
+        // SAFETY: it has been leaked.
+        unsafe { (address as *mut u8).write_bytes(POISON, pinned.len()) };
+        Ok(())
+    })
+}
+
+/// The type and the range of pinned memory, and zeros for any other.
+///
+/// # Safety
+/// There are `count` attributes, each with room for its answer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuPointerGetAttributes(
+    count: c_uint,
+    attributes: *const CUpointer_attribute,
+    answers: *const *mut c_void,
+    address: usize,
+) -> CUresult {
+    use CUpointer_attribute::*;
+    let range = PINNED.lock().iter().find(|pinned| pinned.contains(&address)).cloned().unwrap_or_default();
+    let kind = if range.is_empty() { 0 } else { CUmemorytype::CU_MEMORYTYPE_HOST as u32 };
+    // SAFETY: the caller's promise.
+    call(|_| unsafe {
+        for (attribute, answer) in (0..count as usize).map(|i| (*attributes.add(i), *answers.add(i))) {
+            match attribute {
+                CU_POINTER_ATTRIBUTE_MEMORY_TYPE => *answer.cast() = kind,
+                CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => *answer.cast() = range.start,
+                CU_POINTER_ATTRIBUTE_RANGE_SIZE => *answer.cast() = range.len(),
+                _ => return Err(error!(CUDA_ERROR_NOT_SUPPORTED, "{attribute:?} is not simulated")),
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Copies lines from one device to another, or within one. It is listed among the launches, with both ordinals and
+/// the way that it takes.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemcpy3DPeerAsync(copy: &CUDA_MEMCPY3D_PEER, stream: Handle) -> CUresult {
+    let &CUDA_MEMCPY3D_PEER { WidthInBytes: width, Height: lines, srcPitch, dstPitch, .. } = copy;
+    let ends = [(copy.srcDevice as usize, srcPitch), (copy.dstDevice as usize, dstPitch)];
+    call(|machine| {
+        let is_plain = [copy.srcXInBytes, copy.srcY, copy.srcZ, copy.dstXInBytes, copy.dstY, copy.dstZ] == [0; 6]
+            && [copy.srcMemoryType, copy.dstMemoryType] == [CUmemorytype::CU_MEMORYTYPE_DEVICE; 2]
+            && copy.Depth == 1;
+        ensure!(is_plain, CUDA_ERROR_NOT_SUPPORTED, "only copies of lines between devices are simulated");
+        check_pitches(width, [srcPitch, dstPitch])?;
+        let devices @ [from, to] = [device_of(copy.srcContext as Handle)?, device_of(copy.dstContext as Handle)?];
+        let way = if from == to || PEERS.lock().contains(&[to, from]) { "directly" } else { "through the host" };
+        machine.threads.caller().launches.push(format!("copy from {from} to {to} {way}").into());
+        machine.enqueue(stream, move |memory, _| {
+            for (device, (start, pitch)) in devices.into_iter().zip(ends) {
+                memory.check(device, "a copy between devices", start, (lines - 1) * pitch + width)?;
+            }
+            // SAFETY: both sides have been checked.
+            unsafe { copy_lines(ends, width, lines) };
+            Ok(())
+        })
+    })
+}
+
+fn check_pitches(width: usize, pitches: [usize; 2]) -> Result {
+    let is_sound = pitches.iter().all(|pitch| (width..=i32::MAX as usize).contains(pitch));
+    ensure!(is_sound, CUDA_ERROR_INVALID_VALUE, "lines of {width} bytes cannot have the pitches {pitches:?}");
+    Ok(())
+}
+
+/// # Safety
+/// The source and the target, each a start and a pitch, must be valid.
+unsafe fn copy_lines([source, target]: [(usize, usize); 2], width: usize, lines: usize) {
+    for line in 0..lines {
+        // SAFETY: the caller's promise.
+        unsafe { ((target.0 + line * target.1) as *mut u8).copy_from((source.0 + line * source.1) as *const u8, width) }
+    }
 }
 
 /// Copies between the device and pinned memory, which is not touched until the stream gets here.
@@ -116,21 +197,12 @@ pub extern "C" fn cuMemcpy2DAsync_v2(copy: &CUDA_MEMCPY2D, stream: Handle) -> CU
             CUDA_ERROR_NOT_SUPPORTED,
             "only copies between a device and pinned memory are simulated"
         );
-        let is_sound = [srcPitch, dstPitch].iter().all(|pitch| (width..=i32::MAX as usize).contains(pitch));
-        ensure!(
-            is_sound,
-            CUDA_ERROR_INVALID_VALUE,
-            "lines of {width} bytes cannot have pitches {srcPitch} and {dstPitch}"
-        );
+        check_pitches(width, [srcPitch, dstPitch])?;
         let device = machine.stream(stream)?.device;
         machine.enqueue(stream, move |memory, _| {
             memory.check(device, "a copy of lines", on_device.start, on_device.len())?;
-            for line in 0..lines {
-                // SAFETY: both sides have been checked.
-                unsafe {
-                    ((target + line * dstPitch) as *mut u8).copy_from((source + line * srcPitch) as *const u8, width)
-                };
-            }
+            // SAFETY: both sides have been checked.
+            unsafe { copy_lines([(source, srcPitch), (target, dstPitch)], width, lines) };
             Ok(())
         })
     })

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{answer, call};
 use crate::api::{Handle, Out, write_text};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::settings::*;
 
 pub(super) fn ordinal(device: c_int) -> Result<usize> {
@@ -145,4 +145,31 @@ pub extern "C" fn cuCtxSetCurrent(context: Handle) -> CUresult {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxSynchronize() -> CUresult {
     call(|machine| machine.synchronize_context())
+}
+
+/// Each device that has access to another, and that one.
+pub(super) static PEERS: Mutex<Vec<[usize; 2]>> = Mutex::new(Vec::new());
+
+pub(super) fn require_link(own: usize, other: usize) -> Result {
+    let is_linked = own != other && own / SETTINGS.peers == other / SETTINGS.peers;
+    ensure!(is_linked, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "device {own} has no link to device {other}");
+    Ok(())
+}
+
+/// For the current device.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxEnablePeerAccess(context: Handle, _flags: c_uint) -> CUresult {
+    let mut pair = [0; 2];
+    match call(|machine| device_of(context).and_then(|other| machine.current_device().map(|own| pair = [own, other]))) {
+        // These two are answers, and no faults to print.
+        CUresult::CUDA_SUCCESS if require_link(pair[0], pair[1]).is_err() => {
+            CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED
+        }
+        CUresult::CUDA_SUCCESS if PEERS.lock().contains(&pair) => CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED,
+        CUresult::CUDA_SUCCESS => {
+            PEERS.lock().push(pair);
+            CUresult::CUDA_SUCCESS
+        }
+        status => status,
+    }
 }

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use cudarc::driver::sys::CUmemPool_attribute::{self, *};
 use cudarc::driver::sys::CUresult;
 
-use super::device::ordinal;
+use super::device::{ordinal, require_link};
 use super::{answer, call};
 use crate::api::{Handle, Out};
 use crate::error::error;
@@ -64,6 +64,12 @@ pub extern "C" fn cuMemPoolDestroy(pool: Handle) -> CUresult {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemPoolTrimTo(pool: Handle, _bytes: usize) -> CUresult {
     call(|machine| machine.ledger.pools.get(pool).map(drop))
+}
+
+/// Of the one `CUmemAccessDesc` it reads the second word, the device, which must be linked to the pool's.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuMemPoolSetAccess(pool: Handle, &[_, device]: &[c_int; 2], _count: usize) -> CUresult {
+    call(|machine| require_link(ordinal(device)?, machine.ledger.pools.get(pool)?.device))
 }
 
 /// Sets the release threshold, or resets the high-water mark.
