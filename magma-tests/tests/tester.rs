@@ -89,6 +89,13 @@ fn every_form_for_host_memory_passes() {
 }
 
 #[test]
+fn every_form_for_several_lanes_passes() {
+    let common = "getrf,potrf,geqrf -p d -n 70 --batch 1 --devices host,host,host";
+    assert_rows_pass(&format!("{common} --interface distributed"), 3);
+    assert_rows_pass(&format!("{common} --interface pinned --memory 1GiB"), 3);
+}
+
+#[test]
 fn the_trace_has_one_call_of_each_row() {
     let folder = TempDir::new().unwrap();
     let (passed, text) = tester(&folder, "getrf -p sd -n 3 --batch 1 --trace trace.json");

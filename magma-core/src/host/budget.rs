@@ -11,12 +11,14 @@ const WORKSPACE_BYTES: usize = 64_000_000;
 const BUFFERS: usize = 2;
 /// With narrower panels it would hardly be the GPU that takes the time.
 const NARROWEST: usize = 32;
+/// Each slab meets each earlier panel, and all those steps are written down before the first runs.
+const MOST_PANELS: usize = 256;
 
 pub(super) enum Way {
     /// The host works on its own memory.
     InPlace,
-    /// All of it is on one lane.
-    Whole,
+    /// So many matrices at a time are on the first lane, whole.
+    Whole(usize),
     /// Parts of so many matrices go to the lanes in turn, two at a time.
     Parts(usize),
     /// Each matrix goes in slabs, which have so many `blocks` of so many columns on each lane.
@@ -39,23 +41,31 @@ pub(super) fn choose(queue: &Queue, precision: Precision, job: &Job) -> Result<W
     // The bytes that a lane has for matrices.
     let room = of_lane.saturating_sub(WORKSPACE_BYTES) / 11 * 10;
 
+    if a.count == 0 {
+        return Ok(Way::Whole(1));
+    }
     let bytes = |view: View| view.rows * view.columns * view.size;
     let (each, beside) = (bytes(a) + bytes(job.b), bytes(job.operands.records) + bytes(job.operands.info));
     let problem = Problem { m: a.rows, ..Problem::square(job.kind.routine(), precision, a.columns, 1) };
     let (planned, column) = (queue.planner().block(&problem, lanes), a.rows * a.size);
-    let narrowest = planned.min(NARROWEST).min(a.columns.max(1));
+    let side = (a.rows.min(a.columns) * a.columns).isqrt();
+    let narrowest = planned.min(side.div_ceil(MOST_PANELS).max(1).next_multiple_of(NARROWEST)).min(a.columns.max(1));
     // The least room for each way that is open. Out of core, the diagonal of R is gathered beside the records.
-    let needs @ [whole, parts, slabs] = [
+    let needs @ [whole, parts, slabs, singly] = [
         (lanes == 1 || a.is_empty()).then_some(each * a.count),
         (a.count > 1).then_some(2 * (each + beside)),
         (!a.is_empty()).then_some((BUFFERS + 1) * narrowest * column + 2 * beside),
+        Some(each),
     ];
     let has_room = |need: Option<usize>| need.is_some_and(|need| need <= room);
     if has_room(whole) {
-        return Ok(Way::Whole);
+        return Ok(Way::Whole(a.count));
     }
     if has_room(parts) {
         return Ok(Way::Parts((room / (2 * (each + beside))).min(a.count.div_ceil(2 * lanes))));
+    }
+    if !has_room(slabs) && has_room(singly) {
+        return Ok(Way::Whole(1));
     }
     if !has_room(slabs) {
         let of_lane = needs.into_iter().flatten().min().unwrap_or(0).div_ceil(10) * 11 + WORKSPACE_BYTES;

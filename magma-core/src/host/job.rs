@@ -73,7 +73,8 @@ impl Job {
                 self.solve(program);
                 0.0
             }
-            Way::Whole => self.whole::<S>(program),
+            Way::Whole(count) => parts(self.operands.a.count, count)
+                .fold(0.0, |before, matrices| self.matrices(matrices).whole::<S>(program, before)),
             Way::Parts(count) => {
                 Lanes::run(program, Operands::new(self.operands.a, None, None), |lanes| self.by_parts(lanes, count))
             }
@@ -128,7 +129,8 @@ impl Job {
         program.spoil_failed(b, info);
     }
 
-    fn whole<S: LargeSteps>(self, program: &mut Program) -> f64 {
+    /// Adds what it counts to the `work` so far.
+    fn whole<S: LargeSteps>(self, program: &mut Program, mut work: f64) -> f64 {
         const PANELS_IN_SLAB: usize = 4;
         let (mut kept, [a, b, records, info]) = (Scratch::kept_by(0), self.views());
         let own = self.on([kept.take_dense(program, a), kept.take_dense(program, b), records, info]);
@@ -137,11 +139,13 @@ impl Job {
             write(own, program);
             program.push(Op::Transfer { host, device, direction: Direction::Download });
         };
-        let mut work = 0.0;
         match program.plan(S::ROUTINE, own.operands.a, 0) {
             Plan::Large { block, .. } if !a.is_empty() => {
                 let width = block.saturating_mul(PANELS_IN_SLAB);
-                work = Lanes::run(program, own.operands, |lanes| slabs::in_core::<S>(lanes, a, own.operands, width));
+                work = Lanes::run(program, own.operands, |lanes| {
+                    lanes.advance(work);
+                    slabs::in_core::<S>(lanes, a, own.operands, width);
+                });
             }
             _ => through(program, [a, own.operands.a], Self::factor),
         }

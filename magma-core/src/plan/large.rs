@@ -23,7 +23,7 @@ pub(super) fn is_few(problem: &Problem) -> bool {
         && match routine {
             Routine::Gemm => m.max(n).max(rhs) >= TEAM_ROWS * batch,
             Routine::Getrs | Routine::Potrs => has_teams(problem) && m >= 4 * TEAM_ROWS,
-            _ => has_teams(problem) && m > TEAM_ROWS,
+            _ => has_teams(problem) && (m > TEAM_ROWS || n > 4 * TEAM_ROWS),
         }
 }
 
@@ -82,7 +82,7 @@ fn most_blocks(gpu: &Gpu, cluster: bool) -> usize {
 /// Those that suit most problems first. Some may not fit.
 pub(super) fn candidates(problem: &Problem, gpu: &Gpu) -> Vec<Plan> {
     let &Problem { routine, m, n, rhs, batch, .. } = problem;
-    if !has_teams(problem) || batch > SOME || m < TEAM_ROWS {
+    if !has_teams(problem) || batch > SOME || m.max(n) < TEAM_ROWS {
         return Vec::new();
     }
     let mut plans = kernels(problem, gpu);
@@ -219,8 +219,8 @@ pub(super) fn usual_block(problem: &Problem) -> usize {
     match (problem.routine, problem.m.min(problem.n)) {
         (Routine::Potrf, 16384..) => 2048,
         (Routine::Potrf, _) | (Routine::Getrf, 14336..) | (_, 24576..) => 1024,
-        (Routine::Ungqr, _) | (_, 10240..) => 512,
-        (_, 5120..) => 256,
+        (_, 10240..) => 512,
+        (Routine::Ungqr, _) | (_, 5120..) => 256,
         _ => 128,
     }
 }
@@ -231,12 +231,16 @@ pub(super) fn heuristic(problem: &Problem, gpu: &Gpu, leaf: Option<Plan>) -> Pla
     let by_panels = match routine {
         Routine::Gemm => return super::blas::heuristic(problem, gpu),
         Routine::Unmqr if is_for_products(problem) => {
-            return Plan::Products { block: if m.min(rhs) >= 4096 { 1024 } else { 512 } };
+            return Plan::Products { block: if m.min(rhs) >= 4096 { 1024 } else { 256 } };
         }
         Routine::Unmqr | Routine::Getrs | Routine::Potrs => false,
         Routine::Ungqr => true,
         // In single precision, one kernel on the FP64 tensor cores keeps up with cuBLAS for longer.
-        Routine::Potrf => n > if precision.is_double() || !gpu.has_fast_tensor_cores() { 6144 } else { 12288 },
+        Routine::Potrf => match precision {
+            Precision::S if gpu.has_fast_tensor_cores() => n > 16384,
+            Precision::C if gpu.has_fast_tensor_cores() => n > 12288,
+            _ => n > 6144,
+        },
         _ => n > m || n > block && m < 8 * n,
     };
     if !by_panels {

@@ -152,12 +152,30 @@ impl Planner {
         if let Some(plan) = self.given[problem.routine as usize].filter(usable) {
             return Some(Choice::new(plan, Origin::Caller));
         }
-        let (entry, origin) = self.tables.look_up(&problem.tuned_as(), usable)?;
+        let (entry, origin) = self.tables.look_up(&problem.tuned_as(), self.gpu.as_ref()?, usable)?;
         let timed = entry.problem(problem.routine, problem.precision);
         let misleads = [is_deep, large::is_few, large::is_few_and_wide]
             .iter()
             .any(|is_special| is_special(problem) && !is_special(&timed));
-        (!misleads).then_some(Choice { plan: entry.plan, origin, entry: Some(entry) })
+        let choice = (!misleads).then_some(Choice { plan: entry.plan, origin, entry: Some(entry) })?;
+        Some(self.with_border(problem, choice).filter(|bordered| usable(&bordered.plan)).unwrap_or(choice))
+    }
+
+    /// A table has few of the orders just past a multiple of 32. For the others, the plan for that multiple with a
+    /// border does better than the `nearest` entry's kernel, whose last warp would be almost idle.
+    fn with_border(&self, problem: &Problem, nearest: Choice) -> Option<Choice> {
+        let has_border = |m| m > 32 && (1..=Plan::MAX_BORDER).contains(&Plan::border(m));
+        let is_missed = has_border(problem.m) && problem.m == problem.n && !has_border(nearest.entry?.m);
+        match (problem.routine, nearest.plan) {
+            (Routine::Getrf, Plan::Tiled(_)) if is_missed => {}
+            (Routine::Gesv, Plan::Tiled(_)) if is_missed => return Some(Choice { plan: Plan::Composed, ..nearest }),
+            _ => return None,
+        }
+        let whole = problem.m - Plan::border(problem.m);
+        let choice =
+            self.look_up(&Problem { m: whole, n: whole, ..*problem }, |plan| matches!(plan, Plan::Tiled(_)))?;
+        let Plan::Tiled(shape) = choice.plan else { return None };
+        Some(Choice { plan: Plan::Bordered(shape), ..choice })
     }
 
     fn heuristics(&self, problem: &Problem) -> (Plan, Option<Plan>) {

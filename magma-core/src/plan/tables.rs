@@ -18,8 +18,10 @@ struct Shipped {
 }
 
 /// The first of an architecture also serves its other GPUs. The folder is a link, which `cargo package` follows.
-static SHIPPED: [Shipped; 1] =
-    [Shipped { capability: (9, 0), table: LazyLock::new(|| parsed(include_str!("../../tuning/h100.toml"))) }];
+static SHIPPED: [Shipped; 2] = [
+    Shipped { capability: (9, 0), table: LazyLock::new(|| parsed(include_str!("../../tuning/h100.toml"))) },
+    Shipped { capability: (9, 0), table: LazyLock::new(|| parsed(include_str!("../../tuning/h200.toml"))) },
+];
 
 fn parsed(text: &str) -> Table {
     Table::parse(text).expect("a test reads the shipped tables")
@@ -96,13 +98,18 @@ impl Tables {
         Ok(Self::in_folder()?.into_iter().find(|(_, table)| table.is_for(gpu)))
     }
 
-    /// The entry for `problem`, among those with a `usable` plan.
-    pub(super) fn look_up(&self, problem: &Problem, usable: impl Fn(&Plan) -> bool) -> Option<(Entry, Origin)> {
+    /// The entry for `problem` on `gpu`, among those with a `usable` plan.
+    pub(super) fn look_up(
+        &self,
+        problem: &Problem,
+        gpu: &Gpu,
+        usable: impl Fn(&Plan) -> bool,
+    ) -> Option<(Entry, Origin)> {
         let tables = [self.user.as_deref(), self.shipped, self.architecture];
         let (mut found, mut reach) = (None, f32::INFINITY);
         for (table, origin) in tables.into_iter().zip([Origin::User, Origin::Shipped, Origin::Architecture]) {
             // Tuning one shape must not take the plans that later tables have for other shapes from them.
-            if let Some(entry) = table.filter(|_| reach > 1.0).and_then(|table| nearest(table, problem, &usable))
+            if let Some(entry) = table.filter(|_| reach > 1.0).and_then(|table| nearest(table, problem, gpu, &usable))
                 && distance(&entry, problem) < reach
             {
                 found = Some((entry, origin));
@@ -122,14 +129,14 @@ fn is_table(path: &Path) -> bool {
 
 /// The `usable` entry most like `problem`, among those with up to twice its rows. A kernel that holds some rows also
 /// holds fewer, whereas an entry for fewer rows says little.
-fn nearest(table: &Table, problem: &Problem, usable: impl Fn(&Plan) -> bool) -> Option<Entry> {
+fn nearest(table: &Table, problem: &Problem, gpu: &Gpu, usable: impl Fn(&Plan) -> bool) -> Option<Entry> {
     let entries = table.entries(problem.routine, problem.precision);
     let (mut best, mut least) = (None, f32::INFINITY);
     for entry in &entries[entries.partition_point(|entry| entry.m < problem.m)..] {
         if entry.m / 2 > problem.m || row_distance(entry, problem) >= least {
             break;
         }
-        let distance = distance(entry, problem);
+        let distance = distance(entry, problem) * crowding(entry, problem, gpu);
         if distance < least && usable(&entry.plan) {
             (best, least) = (Some(*entry), distance);
         }
@@ -157,6 +164,13 @@ fn row_distance(entry: &Entry, problem: &Problem) -> f32 {
 fn batch_distance(entry: &Entry, problem: &Problem) -> f32 {
     let rows = |batch: usize| batch.saturating_mul(problem.m).clamp(1 << 11, 1 << 19);
     ratio(rows(entry.batch), rows(problem.batch)) * ratio(entry.batch, problem.batch).sqrt().sqrt().sqrt()
+}
+
+/// Where every matrix had a block and all blocks ran at once, the winner may fill the multiprocessors. One more matrix
+/// for each would then wait for a second round, so an entry for a much larger batch is the better guide.
+fn crowding(entry: &Entry, problem: &Problem, gpu: &Gpu) -> f32 {
+    let each = |batch: usize| batch.div_ceil(gpu.multiprocessors.max(1));
+    if problem.m > 32 && each(entry.batch) <= 3 && each(problem.batch) > each(entry.batch) { 32.0 } else { 1.0 }
 }
 
 fn ratio(a: usize, b: usize) -> f32 {

@@ -151,13 +151,19 @@ impl Block {
 
     /// C = Q C, or Qᴴ C.
     pub fn apply(&self, program: &mut Program, c: View, adjoint: bool) {
+        self.apply_past_zeros(program, c, adjoint, 0);
+    }
+
+    /// The same for a C whose first `zeros` rows are zero. They are at most as many as the reflectors.
+    pub fn apply_past_zeros(&self, program: &mut Program, c: View, adjoint: bool, zeros: usize) {
         let [top, below, t] = [self.top, self.below, self.t].map(|view| View { conjugate: self.conjugate, ..view });
         let k = t.rows;
         for columns in even_parts(c.columns, self.strip(c, 2)) {
             let (mut scratch, c) = (self.scratch, c.column_range(columns));
             let (c_top, c_below) = (c.row_range(0..top.rows), c.row_range(top.rows..c.rows));
             let [products, w] = [(); 2].map(|()| scratch.take(program, c, k, c.columns));
-            inner_products(program, scratch, [top, below], [c_top, c_below], products);
+            let [v_rest, c_rest] = [top, c_top].map(|view| view.row_range(zeros..top.rows));
+            inner_products(program, scratch, [v_rest, below], [c_rest, c_below], products);
             SET.write(program, if adjoint { t.adjoint() } else { t }, products, w, Part::All);
             SUBTRACT.write(program, top, w, c_top, Part::All);
             SUBTRACT.write(program, below, w, c_below, Part::All);
@@ -184,8 +190,9 @@ impl Block {
 /// taken as a batch of shorter ones, and added up.
 fn inner_products(program: &mut Program, mut scratch: Scratch, v: [View; 2], c: [View; 2], to: View) {
     const TILE: usize = 64;
-    const TILES_THAT_FILL_A_GPU: usize = 256;
+    const TILES_THAT_FILL_A_GPU: usize = 512;
     const SHORTEST_SUM: usize = 256;
+    const LONG_SUM: usize = 1500;
     let (long, entries) = (usize::from(v[1].rows > 0), to.rows * to.columns);
     let room = Scratch::room(&[v[long], c[long]]).saturating_sub(scratch.used(to.size));
     let tiles = to.rows.div_ceil(TILE) * to.columns.div_ceil(TILE);
@@ -193,7 +200,7 @@ fn inner_products(program: &mut Program, mut scratch: Scratch, v: [View; 2], c: 
     let is_dense = to.ld == to.order.minor_major(to.rows, to.columns).0;
     let is_one = to.count == 1 && !v[long].indirect && !c[long].indirect;
     let (mut update, mut rest) = (SET, [v, c]);
-    if is_one && is_dense && shares >= 4 && v[long].rows > 4096 {
+    if is_one && is_dense && shares >= 2 && v[long].rows > LONG_SUM {
         let depth = v[long].rows / shares / 16 * 16;
         let [left, right] = [v, c].map(|parts| parts[long].stacked(depth, shares));
         let sums = scratch.take(program, View { count: shares, ..to }, to.rows, to.columns);

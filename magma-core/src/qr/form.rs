@@ -74,7 +74,7 @@ pub(crate) fn write_ungqr(program: &mut Program, source: View, q: Reflectors) {
                 for matrices in Block::groups(a, panel.len()) {
                     let own = q.matrices(matrices.clone()).panel(panel.clone());
                     let block = Block::of(program, own);
-                    block.apply(program, c.matrices(matrices), false);
+                    block.apply_past_zeros(program, c.matrices(matrices), false, panel.len());
                     block.form(program, own.factors);
                 }
             }

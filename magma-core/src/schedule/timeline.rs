@@ -95,6 +95,7 @@ impl Timeline {
             let is_covered = |other: &Access| parts.start <= other.parts.start && other.parts.end <= parts.end;
             accesses.retain(|other| !(is_covered(other) && (writes || !other.writes && other.place == place)));
             accesses.push(Access { parts: parts.clone(), writes, place, signal });
+            merge_old(accesses);
         }
         signal
     }
@@ -111,4 +112,24 @@ impl Timeline {
             }
         }
     }
+}
+
+/// Keeps the time of a step from growing with their number. Old accesses of one place become one that spans them and ends
+/// with the last, which can only add waits, for steps long past.
+fn merge_old(accesses: &mut Vec<Access>) {
+    const RECENT: usize = 256;
+    if accesses.len() < 2 * RECENT {
+        return;
+    }
+    let recent = accesses.split_off(accesses.len() - RECENT);
+    for old in std::mem::take(accesses) {
+        match accesses.iter_mut().find(|kept| (kept.place, kept.writes) == (old.place, old.writes)) {
+            Some(kept) => {
+                kept.parts = kept.parts.start.min(old.parts.start)..kept.parts.end.max(old.parts.end);
+                kept.signal = kept.signal.max(old.signal);
+            }
+            None => accesses.push(old),
+        }
+    }
+    accesses.extend(recent);
 }

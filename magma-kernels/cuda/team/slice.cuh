@@ -65,10 +65,15 @@ template <class T> struct Slice {
         UNROLL for (int k = 0; k < Depth; k += 8) fragments[k / 8][g] = left(i, k + Fragment<T>::column());
       }
       ROLLED for (int column = job / slabs * 8; column < columns; column += 8 * shares) {
-        Accumulator<T, G, 8, Tensor> tile;
-        UNROLL for (int g = 0; g < G; g++) tile.set_fragment(g, 0, Pair<T>::in(places[g] + column));
-        UNROLL for (int k = 0; k < Depth; k += 8) tile.subtract(fragments[k / 8], right.from(k, column));
-        UNROLL for (int g = 0; g < G; g++) if (is_wanted[g]) Pair<T>::in(places[g] + column) = tile.fragment(g, 0);
+        // The products are summed apart, so an entry is rounded once for all of them.
+        Accumulator<T, G, 8, Tensor> sums = {};
+        Pair<T> pairs[G];
+        UNROLL for (int g = 0; g < G; g++) pairs[g] = Pair<T>::in(places[g] + column);
+        UNROLL for (int k = 0; k < Depth; k += 8) sums.subtract(fragments[k / 8], right.from(k, column));
+        UNROLL for (int g = 0; g < G; g++) {
+          UNROLL for (int i = 0; i < 2; i++) pairs[g].at[i] = add(pairs[g].at[i], sums.fragment(g, 0).at[i]);
+          if (is_wanted[g]) Pair<T>::in(places[g] + column) = pairs[g];
+        }
       }
     }
   }

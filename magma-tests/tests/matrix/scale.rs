@@ -205,3 +205,11 @@ fn workspace_stays_under_a_tenth_of_the_data_plus_64_mb() {
         }
     });
 }
+
+#[test]
+fn a_batch_that_is_staged_in_parts_comes_back_whole() -> Result<()> {
+    let (queue, count) = (queue(), 1_500_007);
+    let entries = Vec::from_iter((0..3 * count).map(|place| place as f64));
+    ensure!(Batch::from_slice(&queue, &entries, 3, 1, count)?.to_vec(&queue)? == entries);
+    Ok(())
+}

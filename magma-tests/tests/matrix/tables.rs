@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::{Itertools, iproduct};
 use magma_core::{
     Device, Error, Gpu, Precision,
-    plan::{Entry, Origin, Plan, Planner, Problem, Routine, Table, Tables},
+    plan::{Entry, Origin, Plan, Planner, Problem, Routine, Table, Tables, TileShape},
 };
 use magma_macros::precisions;
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
@@ -112,6 +112,27 @@ fn plans_come_from_the_caller_the_user_the_gpu_its_architecture_and_the_heuristi
     let older = planner(Gpu::described("Older", (8, 0)));
     assert_eq!(origin(&older, problem), Origin::Heuristic);
     assert_eq!(origin(&older.with_tables(Tables::default().with_user(table)), getrf(64, 2)), Origin::User);
+}
+
+fn planner_with(entries: &[(Problem, Plan)]) -> Planner {
+    let mut table = Table::new(&h100());
+    entries.iter().for_each(|(problem, plan)| table.insert(problem, *plan));
+    Planner::new(Some(h100()), Tables::default().with_user(table))
+}
+
+#[test]
+fn a_batch_that_needs_another_round_of_blocks_takes_the_entry_of_a_full_gpu() {
+    let (each, roomy, full) = (h100().multiprocessors, blocked(16, 8), blocked(32, 8));
+    let planner = planner_with(&[(getrf(128, 2 * each - 8), roomy), (getrf(128, 4096), full)]);
+    assert_eq!([2 * each, 2 * each + 1].map(|batch| planner.choose(&getrf(120, batch)).plan), [roomy, full]);
+}
+
+#[test]
+fn an_order_just_past_a_multiple_of_32_takes_the_kernel_of_that_multiple_with_a_border() {
+    let shape = |registers| TileShape { width: 32, rows: 1, tensor: true, registers };
+    let planner = planner_with(&[(getrf(160, 99), Plan::Tiled(shape(128))), (getrf(192, 99), Plan::Tiled(shape(168)))]);
+    let plans = [161, 168, 169].map(|n| planner.choose(&getrf(n, 99)).plan);
+    assert_eq!(plans, [Plan::Bordered(shape(128)), Plan::Bordered(shape(128)), Plan::Tiled(shape(168))]);
 }
 
 fn with_folder(folder: &Path) {

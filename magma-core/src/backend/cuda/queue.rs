@@ -10,9 +10,13 @@ use parking_lot::Mutex;
 
 use super::{CudaDevice, lane::Lane, run::run, tools::Tools};
 use crate::{
-    Error, Precision, Result,
-    backend::{Backend, Op, Owner, Setting},
+    Error, Layout, Precision, Result,
+    backend::{Backend, Direction, Op, Owner, Setting},
+    matrix::View,
 };
+
+/// From this size on, copies repay the pinning of the staging memory.
+const STAGED_BYTES: usize = 32 << 20;
 
 pub(crate) struct CudaQueue {
     pub(super) device: Arc<CudaDevice>,
@@ -39,15 +43,28 @@ impl CudaQueue {
         Ok(self.stream.cu_stream())
     }
 
+    /// Copies between an address of the host and one of the device, on all cores.
+    ///
+    /// # Safety
+    /// Both must have `bytes`, and what is written must be the caller's alone.
+    unsafe fn stage(&self, addresses: [u64; 2], bytes: usize, direction: Direction) -> Result<()> {
+        let [host, device] = addresses.map(|address| View::strided(address, 1, Layout::column_major(bytes, 1, 1)));
+        // SAFETY: the caller's promise. A transfer has no use for the precision.
+        unsafe { self.run(Precision::S, &[Op::Transfer { host, device, direction }], Setting::default()) }
+    }
+
     /// A call holds no lock on them, as it may call back. One that comes meanwhile gets others.
     pub(super) fn take_tools(&self) -> Tools {
         self.tools.lock().take().or_else(|| self.device.spare_tools.lock().pop()).unwrap_or_default()
     }
 
     pub(super) fn keep_tools(&self, tools: Tools) {
-        if let Some(others) = self.tools.lock().replace(tools) {
-            self.device.spare_tools.lock().push(others);
-        }
+        let mut own = self.tools.lock();
+        // A queue that has started cuBLAS keeps it, for its captures.
+        let has_blas = own.as_ref().is_some_and(|own| own.blas.is_some());
+        let spare = if has_blas { Some(tools) } else { own.replace(tools) };
+        drop(own);
+        spare.into_iter().for_each(|spare| self.device.spare_tools.lock().push(spare));
     }
 }
 
@@ -86,13 +103,23 @@ impl Backend for CudaQueue {
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
         // SAFETY: the caller's promise, and `from` outlives the copy because of the wait.
-        unsafe { result::memcpy_htod_async(to, from, self.bind()?) }?;
+        unsafe {
+            match from.len() {
+                STAGED_BYTES.. => self.stage([from.as_ptr() as u64, to], from.len(), Direction::Upload)?,
+                _ => result::memcpy_htod_async(to, from, self.bind()?)?,
+            }
+        }
         self.synchronize()
     }
 
     unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
         // SAFETY: the caller's promise, and `to` outlives the copy because of the wait.
-        unsafe { result::memcpy_dtoh_async(to, from, self.bind()?) }?;
+        unsafe {
+            match to.len() {
+                STAGED_BYTES.. => self.stage([to.as_mut_ptr() as u64, from], to.len(), Direction::Download)?,
+                _ => result::memcpy_dtoh_async(to, from, self.bind()?)?,
+            }
+        }
         self.synchronize()
     }
 

@@ -1,5 +1,7 @@
 //! Enqueues a call on its lanes. All that can fail short of a device fault comes before the first launch.
 
+use std::panic::{self, AssertUnwindSafe};
+
 use cudarc::driver::{result, sys};
 use rustc_hash::FxHashMap;
 
@@ -35,7 +37,7 @@ pub(super) unsafe fn run(queues: &[&CudaQueue], precision: Precision, ops: &[Op]
     let (mut events, mut bound) = (FxHashMap::default(), Some(queues.len() - 1));
 
     // SAFETY: the caller's promise. The events stay with the lanes' tools.
-    let outcome = placed(ops).try_for_each(|(place @ Place { lane, track }, op)| unsafe {
+    let enqueue = |(place @ Place { lane, track }, op): (Place, &Op)| unsafe {
         if let Op::Transfer { host, direction: Direction::Upload, .. } = *op {
             stagings(&mut lanes).try_for_each(|staging| staging.settle(host))?;
             bound = None;
@@ -63,14 +65,18 @@ pub(super) unsafe fn run(queues: &[&CudaQueue], precision: Precision, ops: &[Op]
             }
         }
         lane.enqueue(op, track, queues)
-    });
-    if outcome.is_err() {
+    };
+    // The caller's `progress` may panic, while copies to its memory are under way.
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| placed(ops).try_for_each(enqueue)));
+    if !matches!(outcome, Ok(Ok(()))) {
         lanes.iter().for_each(Lane::join_tracks);
-        // Lanes read one another's memory, which is about to be freed.
-        queues.iter().filter(|_| queues.len() > 1).for_each(|queue| _ = queue.stream.synchronize());
+        // Lanes read one another's memory and the host's, which may be about to be freed.
+        let must_wait = queues.len() > 1 || ops.iter().any(|op| matches!(op, Op::Transfer { .. }));
+        queues.iter().filter(|_| must_wait).for_each(|queue| _ = queue.stream.synchronize());
     }
     // SAFETY: the caller's promise.
-    stagings(&mut lanes).map(|staging| unsafe { staging.finish() }).fold(outcome, Result::and)
+    let finished = stagings(&mut lanes).map(|staging| unsafe { staging.finish() }).fold(Ok(()), Result::and);
+    outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)).and(finished)
 }
 
 fn stagings<'a>(lanes: &'a mut [Lane]) -> impl Iterator<Item = &'a mut Staging> {

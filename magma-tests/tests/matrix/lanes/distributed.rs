@@ -269,3 +269,13 @@ fn a_failed_allocation_on_any_lane_leaves_the_matrix_and_leaks_nothing() -> Resu
     }
     Ok(())
 }
+
+#[test]
+fn hundreds_of_blocks_come_back_in_the_other_order() -> Result<()> {
+    let (queue, (m, n)) = (lanes(&[0, 4])?, (2, 1200));
+    let (entries, mut back) = (Vec::from_iter((0..m * n).map(|at| at as f64)), vec![0.0; m * n]);
+    let a = Distributed::scatter(&queue, Distribution::by_columns(2), &entries, Layout::column_major(m, n, 1))?;
+    a.gather(&queue, &mut back, Layout::row_major(m, n, 1))?;
+    ensure!((0..m * n).all(|at| back[at % m * n + at / m] == entries[at]));
+    Ok(())
+}

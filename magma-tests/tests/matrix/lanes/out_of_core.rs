@@ -1,6 +1,9 @@
 //! Calls on host memory, within a budget and on several lanes.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::{Arc, Mutex},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::iproduct;
@@ -106,12 +109,41 @@ fn a_batch_streams_through_the_lanes() -> Result<()> {
 }
 
 #[test]
+fn matrices_too_thin_for_slabs_go_one_at_a_time() -> Result<()> {
+    let (trial, bytes) = (trial(Geqrf, Precision::D, [70, 5, 0], |row| row), 70 * 5 * size_of::<f64>());
+    for machine in [&[0][..], &[0, 0]] {
+        let queue = &planned(&trial, &lanes(machine)?)?.with_memory(machine.len() * (64_000_000 + bytes / 10 * 11));
+        judged::<f64>(queue, &trial, &trial.specimens(), |arguments| Ok(call(queue, &trial, false, arguments)?))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_panic_in_a_report_leaves_no_copy_under_way() -> Result<()> {
+    let (queue, n) = (lanes(&[0])?, 60);
+    let queue = planned(&trial(Potrf, Precision::D, [n, n, 0], |row| row), &queue)?.with_memory(64_000_000 + 20_000);
+    let dominant = || Vec::from_iter((0..n * n).map(|at| if at % (n + 1) == 0 { 100.0 } else { 1.0 }));
+    let (layout, mut info) = (Layout::column_major(n, n, 1), Info::new(&queue, 1)?);
+    let mut factor = |queue: &Queue, a: &mut [f64]| host::potrf(queue, Uplo::Lower, (a, layout), &mut info);
+    for limit in [0.0, 0.2, 0.5] {
+        let (failing, mut a) = (queue.with_progress(move |done| assert!(done <= limit)), dominant());
+        ensure!(panic::catch_unwind(AssertUnwindSafe(|| factor(&failing, &mut a))).is_err());
+        a.fill(7.0);
+        factor(&queue, &mut dominant())?;
+        ensure!(a.iter().all(|&entry| entry == 7.0), "a later call wrote to the slice of the one that panicked");
+    }
+    Ok(())
+}
+
+#[test]
 fn an_absurd_budget_is_refused_at_once() -> Result<()> {
     let (queue, mut a) = (lanes(&[0])?.with_memory(1 << 20), vec![0.0; 1 << 20]);
     let (layout, mut info) = (Layout::column_major(1 << 10, 1 << 10, 1), Info::new(&queue, 1)?);
     let message = host::potrf(&queue, Uplo::Lower, (&mut a, layout), &mut info).unwrap_err().to_string();
     ensure!(message.contains("1048576 bytes") && message.contains("at least 64"), "{message}");
     // No size overflows.
+    let none = Layout::column_major(1 << 30, 1 << 30, 0);
+    host::potrf::<f64>(&queue, Uplo::Lower, (&mut [], none), &mut Info::new(&queue, 0)?)?;
     host::potrf(&queue.with_memory(usize::MAX), Uplo::Lower, (&mut a, Layout::column_major(1, 1, 1)), &mut info)?;
     ensure!(info.to_vec(&queue)? == [1]);
     Ok(())
