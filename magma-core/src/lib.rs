@@ -18,6 +18,8 @@
 //! LAPACK and the BLAS, such as [`getrf`] and [`gemm()`], work in place on views ([`BatchRef`], [`BatchMut`]). Calls
 //! are enqueued on a [`Queue`] and return at once; only those that take or return host data wait, such as the ones in
 //! [`host`], and those whose [plan](plan::Plan::Large) gives the CPU their panels.
+//!
+//! [`distributed`] spreads one matrix over several GPUs, and [`host`] also takes more data than they hold.
 
 // Lets `#[precisions]` name this crate in the same way from inside and outside.
 extern crate self as magma_core;
