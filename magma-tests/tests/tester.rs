@@ -20,7 +20,8 @@ use tempfile::TempDir;
 /// Runs the program on the host in `folder`, and returns whether it succeeded and all that it printed.
 fn tester(folder: &TempDir, arguments: &str) -> (bool, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_magma-test"));
-    let output = command.current_dir(folder).args(arguments.split(' ')).args(["--device", "host"]).output().unwrap();
+    let device = if arguments.contains("--devices") { &[][..] } else { &["--device", "host"] };
+    let output = command.current_dir(folder).args(arguments.split(' ')).args(device).output().unwrap();
     assert_ne!(output.status.code(), Some(101), "`{arguments}` panicked");
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }

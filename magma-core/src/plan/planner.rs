@@ -152,7 +152,7 @@ impl Planner {
         if let Some(plan) = self.given[problem.routine as usize].filter(usable) {
             return Some(Choice::new(plan, Origin::Caller));
         }
-        let (entry, origin) = self.tables.look_up(&problem.tuned_as(), self.gpu.as_ref()?, usable)?;
+        let (entry, origin) = self.tables.look_up(&problem.tuned_as(), self.gpu.as_ref(), usable)?;
         let timed = entry.problem(problem.routine, problem.precision);
         let misleads = [is_deep, large::is_few, large::is_few_and_wide]
             .iter()

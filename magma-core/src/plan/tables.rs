@@ -102,7 +102,7 @@ impl Tables {
     pub(super) fn look_up(
         &self,
         problem: &Problem,
-        gpu: &Gpu,
+        gpu: Option<&Gpu>,
         usable: impl Fn(&Plan) -> bool,
     ) -> Option<(Entry, Origin)> {
         let tables = [self.user.as_deref(), self.shipped, self.architecture];
@@ -129,7 +129,7 @@ fn is_table(path: &Path) -> bool {
 
 /// The `usable` entry most like `problem`, among those with up to twice its rows. A kernel that holds some rows also
 /// holds fewer, whereas an entry for fewer rows says little.
-fn nearest(table: &Table, problem: &Problem, gpu: &Gpu, usable: impl Fn(&Plan) -> bool) -> Option<Entry> {
+fn nearest(table: &Table, problem: &Problem, gpu: Option<&Gpu>, usable: impl Fn(&Plan) -> bool) -> Option<Entry> {
     let entries = table.entries(problem.routine, problem.precision);
     let (mut best, mut least) = (None, f32::INFINITY);
     for entry in &entries[entries.partition_point(|entry| entry.m < problem.m)..] {
@@ -168,8 +168,8 @@ fn batch_distance(entry: &Entry, problem: &Problem) -> f32 {
 
 /// Where every matrix had a block and all blocks ran at once, the winner may fill the multiprocessors. One more matrix
 /// for each would then wait for a second round, so an entry for a much larger batch is the better guide.
-fn crowding(entry: &Entry, problem: &Problem, gpu: &Gpu) -> f32 {
-    let each = |batch: usize| batch.div_ceil(gpu.multiprocessors.max(1));
+fn crowding(entry: &Entry, problem: &Problem, gpu: Option<&Gpu>) -> f32 {
+    let each = |batch: usize| gpu.map_or(1, |gpu| batch.div_ceil(gpu.multiprocessors.max(1)));
     if problem.m > 32 && each(entry.batch) <= 3 && each(problem.batch) > each(entry.batch) { 32.0 } else { 1.0 }
 }
 
