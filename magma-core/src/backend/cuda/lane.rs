@@ -24,6 +24,7 @@ pub(super) struct Lane<'a> {
     pub tools: Option<Tools>,
     workspace: Option<Allocation<'a, { Track::ALL.len() }>>,
     /// For the operations that the CPU runs.
+    #[cfg_attr(not(feature = "host"), expect(dead_code))]
     host_memory: Option<Allocation<'a, 1>>,
     /// The steps and the signals so far.
     done: usize,
@@ -54,6 +55,7 @@ impl<'a> Lane<'a> {
     }
 
     /// Takes the most workspace that a step needs on each track. `ops` are those that it was loaded with.
+    #[cfg_attr(not(feature = "host"), expect(unused_mut, unused_variables))]
     pub fn allocate<'b>(&mut self, ops: impl Iterator<Item = &'b Op>) -> Result<()> {
         let (mut most, mut track, mut on_host) = ([0; Track::ALL.len()], Track::Main, 0);
         for (step, op) in self.steps.iter().zip(ops) {

@@ -231,7 +231,8 @@ fn panels_go_directly_between_peers_and_beside_the_update() -> Result<()> {
     let (trial, trace) = (trial(Getrf, Precision::D, [48, 48, 0], |row| row), Trace::new());
     let (queue, specimen) = (planned(&trial, &lanes(&[0, 1, 4])?)?.with_trace(&trace), &trial.specimens()[0]);
     simulator().unwrap().reset();
-    (0..8).try_for_each(|_| run::<f64>(&queue, &trial, Blocks::Columns, specimen).map(drop))?;
+    // The simulator orders streams at random, so only some runs show what may overlap.
+    (0..100).try_for_each(|_| run::<f64>(&queue, &trial, Blocks::Columns, specimen).map(drop))?;
     let launches = simulator().unwrap().launches();
     for copy in ["copy from 0 to 1 directly", "copy from 1 to 4 through the host"] {
         ensure!(launches.iter().any(|launch| launch == copy), "there is no {copy}");
